@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.25)
+include(cmake/Toolchain.cmake)
+project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENON_BUILD_TESTS "Build the unit tests" ON)
+option(TENON_STATIC_LLVM "Link MLIR and LLVM into the program" OFF)
+set(TENON_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Wno-unused-parameter
+  -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+add_link_options(-fuse-ld=lld -Wl,--gc-sections -Wl,--build-id)
+if(TENON_SANITIZE)
+  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize=vptr
+    -fno-sanitize-recover=all -gline-tables-only)
+  add_link_options(-fsanitize=${TENON_SANITIZE})
+endif()
+
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+include(cmake/MLIR.cmake)
+include(cmake/Runtime.cmake)
+
+# Everything that knows nothing of LLVM, for the hosts that only load and call.
+file(GLOB host_sources CONFIGURE_DEPENDS
+  lib/Support/*.cpp lib/Files/*.cpp loader/*.cpp)
+add_library(TenonHost STATIC ${host_sources} runtime/ThreadPool.cpp)
+target_include_directories(TenonHost PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/lib;${PROJECT_SOURCE_DIR}/include>")
+target_compile_options(TenonHost PRIVATE -O2)
+target_link_libraries(TenonHost PUBLIC ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS lib/*.cpp)
+list(REMOVE_ITEM compiler_sources ${host_sources})
+add_library(TenonCompiler STATIC ${compiler_sources})
+target_link_libraries(TenonCompiler PUBLIC TenonHost TenonMLIR)
+target_compile_options(TenonCompiler PRIVATE -O1)
+tenon_generate_dialects(TenonCompiler)
+tenon_precompile_mlir(TenonCompiler)
+tenon_embed_runtime(TenonCompiler lib/Backend/Embedded.cpp)
+set_property(SOURCE lib/Driver/Version.cpp APPEND PROPERTY
+  COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+
+foreach(tool tenon tenon-opt)
+  file(GLOB tool_sources CONFIGURE_DEPENDS tools/${tool}/*.cpp)
+  add_executable(${tool} ${tool_sources})
+  target_link_libraries(${tool} PRIVATE TenonCompiler)
+  tenon_reuse_precompiled(${tool} TenonCompiler)
+endforeach()
+
+if(TENON_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB unit_sources CONFIGURE_DEPENDS test/unit/*.cpp)
+  add_executable(tenon-unit-tests EXCLUDE_FROM_ALL ${unit_sources})
+  target_link_libraries(tenon-unit-tests PRIVATE TenonCompiler GTest::gtest_main)
+endif()

@@ -1,0 +1,58 @@
+# Each target does its own set-up. docs/development.md describes them.
+
+BUILD := build
+VENV := $(BUILD)/venv
+PYTHON := $(VENV)/bin/python
+export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
+
+.PHONY: all packages demo test test-lit test-unit test-python lint lint-changed format bench clean
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
+
+packages:
+	@scripts/install-packages requirements/debian-build.txt
+
+$(BUILD)/build.ninja: | packages
+	cmake -S . -B $(BUILD) -G Ninja
+
+# A stamp for each list of Python requirements and Debian packages in use.
+$(PYTHON): | packages
+	python3 -m venv $(VENV)
+
+$(BUILD)/python-%.stamp: requirements/%.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet -r $<
+	@touch $@
+
+debian-%: requirements/debian-%.txt
+	@scripts/install-packages $<
+
+demo: all
+	@examples/demo.sh $(BUILD)/demo
+
+test: test-unit test-lit test-python
+
+test-unit: all debian-test
+	@ninja -C $(BUILD) tenon-unit-tests
+	$(BUILD)/bin/tenon-unit-tests --gtest_brief=1
+
+test-lit: all $(BUILD)/python-test.stamp
+	$(VENV)/bin/lit -sv test/lit
+
+test-python: all debian-test $(BUILD)/python-test.stamp
+	$(PYTHON) -m pytest -n auto
+
+lint: all debian-lint $(BUILD)/python-test.stamp
+	@$(PYTHON) scripts/lint.py
+
+lint-changed: all debian-lint $(BUILD)/python-test.stamp
+	@$(PYTHON) scripts/lint.py --since $(or $(SINCE),main)
+
+format: debian-lint $(BUILD)/python-test.stamp
+	@$(PYTHON) scripts/lint.py --format
+
+bench: all $(BUILD)/python-bench.stamp
+	@$(PYTHON) -m bench $(SUITES)
+
+clean:
+	rm -rf $(BUILD)

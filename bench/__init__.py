@@ -1,0 +1,1 @@
+"""Tenon beside its peers."""

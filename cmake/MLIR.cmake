@@ -1,0 +1,73 @@
+# MLIR, LLVM and LLD as one target; generated dialect code; the precompiled
+# header.
+
+set(MLIR_DIR ${LLVM_PREFIX}/lib/cmake/mlir CACHE PATH "")
+set(LLVM_DIR ${LLVM_PREFIX}/lib/cmake/llvm CACHE PATH "")
+find_package(MLIR REQUIRED CONFIG)
+
+add_library(TenonMLIR INTERFACE)
+target_include_directories(TenonMLIR SYSTEM INTERFACE ${LLVM_PREFIX}/include)
+target_link_libraries(TenonMLIR INTERFACE
+  ${LLVM_PREFIX}/lib/liblldELF.a ${LLVM_PREFIX}/lib/liblldCommon.a)
+if(TENON_STATIC_LLVM)
+  file(GLOB archives ${LLVM_PREFIX}/lib/libMLIR*.a ${LLVM_PREFIX}/lib/libLLVM*.a
+    ${LLVM_PREFIX}/lib/libPolly*.a)
+  target_link_libraries(TenonMLIR INTERFACE ${archives} -l:libzstd.a ZLIB::ZLIB)
+else()
+  target_link_libraries(TenonMLIR INTERFACE MLIR LLVM zstd ZLIB::ZLIB)
+endif()
+
+# lib/Dialect/X/XOps.td gives Dialect/X/X{Dialect,Ops,Attrs,Types,Enums}.{h,cpp}.inc.
+function(tenon_generate_dialects target)
+  file(GLOB definitions CONFIGURE_DEPENDS lib/Dialect/*/*Ops.td)
+  set(generated_root ${PROJECT_BINARY_DIR}/generated)
+  set(parts Dialect Ops Attrs Types Enums)
+  set(generators dialect op attrdef typedef enum)
+  set(extensions h cpp)
+  set(halves decls defs)
+  foreach(definition ${definitions})
+    cmake_path(GET definition PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    string(TOLOWER ${name} dialect)
+    file(GLOB included CONFIGURE_DEPENDS ${folder}/*.td)
+    file(MAKE_DIRECTORY ${generated_root}/Dialect/${name})
+    foreach(part generator IN ZIP_LISTS parts generators)
+      foreach(extension half IN ZIP_LISTS extensions halves)
+        set(output ${generated_root}/Dialect/${name}/${name}${part}.${extension}.inc)
+        add_custom_command(OUTPUT ${output}
+          COMMAND ${LLVM_PREFIX}/bin/mlir-tblgen -gen-${generator}-${half}
+            -dialect=${dialect} -attrdefs-dialect=${dialect}
+            -typedefs-dialect=${dialect} --write-if-changed
+            -I ${LLVM_PREFIX}/include -I ${PROJECT_SOURCE_DIR}/lib
+            ${definition} -o ${output}
+          DEPENDS ${included})
+        list(APPEND outputs ${output})
+      endforeach()
+    endforeach()
+  endforeach()
+  add_custom_target(TenonDialects DEPENDS ${outputs})
+  add_dependencies(${target} TenonDialects)
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_root}>)
+endfunction()
+
+function(tenon_precompile_mlir target)
+  set(list_file ${PROJECT_SOURCE_DIR}/cmake/precompiled-headers.txt)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${list_file})
+  file(STRINGS ${list_file} headers)
+  target_precompile_headers(${target} PRIVATE ${headers})
+  target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+
+  # A precompiled header names its build folder, so it is cached for that folder
+  # alone. ccache keys its users on this sum instead, and checkouts share them.
+  set(stem ${PROJECT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx)
+  file(CONFIGURE OUTPUT ${stem}.pch.sum CONTENT "${LLVM_VERSION} ${headers}")
+  string(MD5 folder ${PROJECT_BINARY_DIR})
+  set_property(SOURCE ${stem}.cxx APPEND PROPERTY COMPILE_OPTIONS -frandom-seed=${folder})
+endfunction()
+
+function(tenon_reuse_precompiled target owner)
+  target_compile_options(${target} PRIVATE -O1)
+  set_property(TARGET ${target} PROPERTY POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${target} PRIVATE -fPIC)
+  target_precompile_headers(${target} REUSE_FROM ${owner})
+endfunction()

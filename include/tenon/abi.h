@@ -1,0 +1,136 @@
+/* The table through which a loader calls any library that Tenon compiled.
+ * docs/c-interface.md explains it. Fields are only ever appended, each time
+ * with a new version. */
+#ifndef TENON_ABI_H
+#define TENON_ABI_H
+
+#include <stdint.h>
+
+#define TENON_ABI_VERSION 1
+/* Every library exports a TenonLibrary under this name. */
+#define TENON_LIBRARY_SYMBOL "tenon_library"
+
+enum TenonStatus {
+  TENON_OK = 0,
+  TENON_FAILED = 1, /* a wrong shape, an index out of range, ... */
+  TENON_OUT_OF_MEMORY = 2,
+  TENON_UNSUPPORTED_CPU = 3,
+  TENON_INDEX_OVERFLOW = 4, /* a sparse result needs 64-bit indices */
+  TENON_SHAPE_UNKNOWN = 5   /* an output's size depends on the data */
+};
+
+/* Elements narrower than a byte take one byte each. */
+enum TenonType {
+  TENON_BOOL = 1,
+  TENON_I8,
+  TENON_I16,
+  TENON_I32,
+  TENON_I64,
+  TENON_U8,
+  TENON_U16,
+  TENON_U32,
+  TENON_U64,
+  TENON_F16,
+  TENON_BF16,
+  TENON_F32,
+  TENON_F64,
+  TENON_I4, /* sign-extended to the byte */
+  TENON_U4,
+  TENON_I2,
+  TENON_U2,
+  TENON_F8E4M3FN,
+  TENON_F8E4M3FNUZ,
+  TENON_F8E5M2,
+  TENON_F8E5M2FNUZ,
+  TENON_F8E8M0,
+  TENON_F4E2M1,
+  TENON_I48,  /* sign-extended to 64 bits */
+  TENON_LABEL /* a 64-bit index into the value's `labels` */
+};
+
+/* A value is passed as a run of arrays. */
+enum TenonKind {
+  TENON_TENSOR = 0,        /* the elements */
+  TENON_SPARSE,            /* as `format` says */
+  TENON_SEQUENCE,          /* all elements, flat; i64[count, rank] of sizes */
+  TENON_OPTIONAL,          /* bool[] that says it is there; a tensor */
+  TENON_OPTIONAL_SEQUENCE, /* bool[]; a sequence */
+  TENON_MAP                /* keys[n]; values[..., n], a map for each row */
+};
+
+/* Contiguous, in row-major order. For an output the caller provides room for
+ * `rank` sizes, and either sets `data` and `sizes` to a buffer of the right
+ * shape, or sets `data` to null and later calls free(allocated). */
+typedef struct TenonArray {
+  void *data;
+  void *allocated;
+  int64_t *sizes;
+  int32_t rank;
+  int32_t type;
+} TenonArray;
+
+typedef struct TenonShape {
+  const int64_t *sizes;     /* -1 where dynamic */
+  const char *const *names; /* of the dimensions; empty where there is none */
+  int32_t rank;
+  int32_t type;
+} TenonShape;
+
+typedef struct TenonValue {
+  const char *name;
+  const char *format; /* of a sparse tensor, otherwise empty */
+  TenonShape shape;   /* of the whole, or of one element of a container */
+  const TenonShape *arrays;
+  const char *const *labels;
+  int64_t label_count;
+  int32_t array_count;
+  int32_t kind;
+} TenonValue;
+
+/* Runs task(argument, begin, end, worker) over [0, count), in chunks that are
+ * multiples of `grain`, with `worker` below `threads`. */
+typedef void (*TenonTask)(void *argument, int64_t begin, int64_t end,
+                          int64_t worker);
+typedef struct TenonPool {
+  void (*run)(TenonTask task, void *argument, int64_t count, int64_t grain,
+              int32_t threads);
+} TenonPool;
+
+typedef struct TenonKernelTime {
+  int64_t launches, nanoseconds, flops;
+} TenonKernelTime;
+
+/* Holds a library's variables and idle memory. Null is the library's own. */
+typedef struct TenonInstance TenonInstance;
+
+typedef struct TenonEntry {
+  const char *name;
+  const TenonValue *inputs;
+  const TenonValue *outputs;
+  int32_t input_count;
+  int32_t output_count;
+  /* Both take the arrays of all values in order, and return a TenonStatus. */
+  int (*call)(TenonInstance *, const TenonArray *inputs, TenonArray *outputs);
+  int (*output_shapes)(const TenonArray *inputs, TenonArray *outputs);
+} TenonEntry;
+
+typedef struct TenonLibrary {
+  int32_t version;
+  int32_t entry_count;
+  const TenonEntry *entries;
+  const char *name;
+  const char *description; /* JSON: operations, weights, CPU */
+  const char *const *kernel_names;
+  int64_t kernel_count;
+  /* `pool` may be null, for the library's own threads. */
+  TenonInstance *(*create)(const TenonPool *pool);
+  void (*destroy)(TenonInstance *);
+  /* 0 restores the default. */
+  void (*set_num_threads)(TenonInstance *, int32_t threads);
+  /* Adds to `times`, one for each kernel, until it is set to null. */
+  void (*set_profile)(TenonInstance *, TenonKernelTime *times);
+  /* The message of this thread's latest failed call. */
+  const char *(*last_error)(void);
+} TenonLibrary;
+
+#endif /* TENON_ABI_H */

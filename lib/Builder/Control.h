@@ -1,0 +1,38 @@
+#ifndef TENON_BUILDER_CONTROL_H
+#define TENON_BUILDER_CONTROL_H
+
+#include "Builder/Scalar.h"
+
+namespace tenon {
+
+/// What a loop carries or a branch gives: scalars, vectors, tensors, buffers.
+using Values = llvm::SmallVector<mlir::Value>;
+
+void forLoop(Scalar begin, Scalar end, Scalar step,
+             llvm::function_ref<void(Scalar)> body);
+Values forLoop(Scalar begin, Scalar end, Scalar step, const Values &initial,
+               llvm::function_ref<Values(Scalar, Values)> body);
+Values whileLoop(const Values &initial,
+                 llvm::function_ref<Scalar(Values)> condition,
+                 llvm::function_ref<Values(Values)> body);
+
+/// A constant condition builds only the branch that it takes.
+void ifThen(Scalar condition, llvm::function_ref<void()> then,
+            llvm::function_ref<void()> otherwise = nullptr);
+/// Both branches must give the same types.
+Values ifElse(Scalar condition, llvm::function_ref<Values()> then,
+              llvm::function_ref<Values()> otherwise);
+
+/// Ends the call with `message` unless `condition` holds, as a `cf.assert`.
+/// `{0}` and `{1}` print the operands of the condition's first comparison; a
+/// condition that folds has none, so test `constantInteger` first.
+void check(Scalar condition, const llvm::Twine &message);
+
+/// `rt.parallel`: the body takes `(begin, end, worker)`.
+void parallel(Scalar count, Scalar grain, llvm::StringRef label,
+              llvm::function_ref<void(Scalar, Scalar, Scalar)> body,
+              mlir::Value flops = {});
+
+} // namespace tenon
+
+#endif // TENON_BUILDER_CONTROL_H

@@ -1,0 +1,238 @@
+// Reads symbolic sizes from IR, and writes them back.
+
+#include "Builder/DimAtom.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+using Kind = Dim::Atom::Kind;
+
+class DimReader {
+public:
+  Dim read(OpFoldResult folded) {
+    if (std::optional<int64_t> known = getConstantIntValue(folded))
+      return *known;
+    auto value = mlir::cast<Value>(folded);
+    return remember(value, -1, Kind::Value, [&] { return lookThrough(value); });
+  }
+
+  Dim read(Value tensor, int64_t axis) {
+    // Chains that keep the shape are long, so they do not recurse.
+    while (true) {
+      int64_t size = mlir::cast<ShapedType>(tensor.getType()).getDimSize(axis);
+      if (ShapedType::isStatic(size))
+        return size;
+      Value source = sameShaped(tensor);
+      if (!source)
+        break;
+      tensor = source;
+    }
+    return remember(tensor, axis, Kind::Extent,
+                    [&] { return lookThrough(tensor, axis); });
+  }
+
+private:
+  static constexpr int kMaxDepth = 400;
+
+  Dim remember(Value value, int64_t axis, Kind kind,
+               function_ref<std::optional<Dim>()> compute) {
+    if (auto found = known.find({value, axis}); found != known.end())
+      return found->second;
+    std::optional<Dim> dim = ++depth < kMaxDepth ? compute() : std::nullopt;
+    --depth;
+    // Products of sums would otherwise grow without bound.
+    if (!dim || dim->terms.size() > 64)
+      dim = Dim(Dim::Atom{kind, value, axis});
+    return known[{value, axis}] = *dim;
+  }
+
+  static Value sameShaped(Value tensor) {
+    Operation *op = tensor.getDefiningOp();
+    if (auto update = dyn_cast_or_null<DestinationStyleOpInterface>(op))
+      return update.getTiedOpOperand(mlir::cast<OpResult>(tensor))->get();
+    if (isa_and_nonnull<tensor::CastOp>(op) &&
+        isa<RankedTensorType>(op->getOperand(0).getType()))
+      return op->getOperand(0);
+    return {};
+  }
+
+  /// `floorDiv` as DimWriter spells it, with the divisor kept from zero.
+  std::optional<Dim> readGuardedDivision(arith::SelectOp op) {
+    auto test = op.getCondition().getDefiningOp<arith::CmpIOp>();
+    auto division = op.getFalseValue().getDefiningOp<arith::FloorDivSIOp>();
+    if (!test || !division || test.getPredicate() != arith::CmpIPredicate::eq ||
+        !isZeroInteger(test.getRhs()) || !isZeroInteger(op.getTrueValue()))
+      return std::nullopt;
+    auto divisor = division.getRhs().getDefiningOp<arith::SelectOp>();
+    if (!divisor || divisor.getCondition() != test ||
+        divisor.getFalseValue() != test.getLhs())
+      return std::nullopt;
+    return floorDiv(read(division.getLhs()), read(test.getLhs()));
+  }
+
+  std::optional<Dim> lookThrough(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op)
+      return std::nullopt;
+    auto a = [&] { return read(op->getOperand(0)); };
+    auto b = [&] { return read(op->getOperand(1)); };
+    using Result = std::optional<Dim>;
+    return TypeSwitch<Operation *, Result>(op)
+        .Case([&](arith::AddIOp) { return a() + b(); })
+        .Case([&](arith::SubIOp) { return a() - b(); })
+        .Case([&](arith::MulIOp) { return a() * b(); })
+        .Case([&](arith::MinSIOp) { return min(a(), b()); })
+        .Case([&](arith::MaxSIOp) { return max(a(), b()); })
+        .Case([&](arith::FloorDivSIOp) { return floorDiv(a(), b()); })
+        .Case<arith::DivSIOp, arith::DivUIOp>([&](auto) {
+          return a().isNonNegative() && b().isNonNegative()
+                     ? Result(floorDiv(a(), b()))
+                     : std::nullopt;
+        })
+        .Case([&](arith::SelectOp op) { return readGuardedDivision(op); })
+        .Case([&](tensor::DimOp op) -> Result {
+          std::optional<int64_t> axis = op.getConstantIndex();
+          auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
+          if (!axis || !type || *axis < 0 || *axis >= type.getRank())
+            return std::nullopt;
+          return read(op.getSource(), *axis);
+        })
+        .Default([](Operation *) { return std::nullopt; });
+  }
+
+  std::optional<Dim> lookThrough(Value tensor, int64_t axis) {
+    Operation *op = tensor.getDefiningOp();
+    if (!op)
+      return std::nullopt;
+    return TypeSwitch<Operation *, std::optional<Dim>>(op)
+        .Case<tensor::EmptyOp, tensor::SplatOp, tensor::GenerateOp>(
+            [&](auto op) {
+              auto type = mlir::cast<RankedTensorType>(op.getType());
+              int first = isa<tensor::SplatOp>(op.getOperation());
+              return read(
+                  op->getOperand(first + type.getDynamicDimIndex(axis)));
+            })
+        .Case([&](tensor::ExpandShapeOp op) {
+          return read(op.getMixedOutputShape()[axis]);
+        })
+        .Case([&](tensor::CollapseShapeOp op) {
+          Dim size = 1;
+          auto groups = op.getReassociationIndices();
+          for (int64_t part : groups[axis])
+            size *= read(op.getSrc(), part);
+          return size;
+        })
+        .Case([&](tensor::ExtractSliceOp op) {
+          llvm::SmallBitVector kept = ~op.getDroppedDims();
+          return read(
+              op.getMixedSizes()[*std::next(kept.set_bits_begin(), axis)]);
+        })
+        .Case([&](tensor::PadOp op) {
+          return read(op.getSource(), axis) + read(op.getMixedLowPad()[axis]) +
+                 read(op.getMixedHighPad()[axis]);
+        })
+        .Case([&](tensor::ConcatOp op) {
+          if (axis != int64_t(op.getDim()))
+            return read(op.getInputs()[0], axis);
+          Dim size;
+          for (Value input : op.getInputs())
+            size += read(input, axis);
+          return size;
+        })
+        .Case([&](tensor::ReshapeOp op) -> std::optional<Dim> {
+          auto shape = op.getShape().getDefiningOp<tensor::FromElementsOp>();
+          if (!shape || !shape.getType().getElementType().isIndex())
+            return std::nullopt;
+          return read(shape.getElements()[axis]);
+        })
+        .Default([](Operation *) { return std::nullopt; });
+  }
+
+  DenseMap<std::pair<Value, int64_t>, Dim> known;
+  int depth = 0;
+};
+
+class DimWriter {
+public:
+  Scalar write(const Dim &dim) {
+    Scalar sum;
+    for (const Dim::Term &term : dim.terms) {
+      Scalar product;
+      for (const auto &atom : term.factors)
+        product = product.isNull() ? write(*atom) : product * write(*atom);
+      if (term.coefficient != 1)
+        product = product * term.coefficient;
+      sum = sum.isNull() ? product : sum + product;
+    }
+    if (sum.isNull())
+      return indexConstant(dim.offset);
+    return dim.offset ? sum + dim.offset : sum;
+  }
+
+private:
+  Scalar write(const Dim::Atom &atom) {
+    if (auto found = known.find(&atom); found != known.end())
+      return found->second;
+    Scalar value = compute(atom);
+    return known[&atom] = value;
+  }
+
+  Scalar compute(const Dim::Atom &atom) {
+    if (atom.kind == Kind::Value)
+      return atom.value;
+    if (atom.kind == Kind::Extent && isa<MemRefType>(atom.value.getType()))
+      return create<memref::DimOp>(atom.value, atom.axis).getResult();
+    if (atom.kind == Kind::Extent)
+      return create<tensor::DimOp>(atom.value, atom.axis).getResult();
+    Scalar a = write(atom.a), b = write(atom.b);
+    if (atom.kind != Kind::FloorDiv)
+      return atom.kind == Kind::Min ? min(a, b) : max(a, b);
+    auto divide = [&](Scalar divisor) {
+      return createOrFold<arith::FloorDivSIOp>(a.value(), divisor.value());
+    };
+    if (atom.b.lowerBound() > 0)
+      return divide(b);
+    Scalar zero = b == 0;
+    return select(zero, 0, divide(select(zero, 1, b)));
+  }
+
+  DenseMap<const Dim::Atom *, Scalar> known;
+};
+
+Dim Dim::of(OpFoldResult value) { return DimReader().read(value); }
+
+Scalar Dim::scalar() const { return DimWriter().write(*this); }
+
+OpFoldResult Dim::fold() const {
+  if (isConstant())
+    return builder().getIndexAttr(offset);
+  return scalar().value();
+}
+
+Dim dimOf(Value tensor, int64_t axis) { return DimReader().read(tensor, axis); }
+
+Dims dimsOf(Value tensor) {
+  DimReader reader;
+  Dims dims;
+  for (int64_t axis :
+       llvm::seq(mlir::cast<ShapedType>(tensor.getType()).getRank()))
+    dims.push_back(reader.read(tensor, axis));
+  return dims;
+}
+
+SmallVector<Value> dynamicSizes(ArrayRef<Dim> dims) {
+  SmallVector<Value> sizes;
+  for (const Dim &dim : dims)
+    if (!dim.isConstant())
+      sizes.push_back(dim.scalar());
+  return sizes;
+}
+
+} // namespace tenon

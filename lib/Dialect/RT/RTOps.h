@@ -1,0 +1,23 @@
+#ifndef TENON_DIALECT_RT_RTOPS_H
+#define TENON_DIALECT_RT_RTOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "Dialect/RT/RTDialect.h.inc"
+
+#define GET_OP_CLASSES
+#include "Dialect/RT/RTOps.h.inc"
+
+namespace tenon::rt {
+
+/// The contiguous buffer that holds a tensor; other types are kept.
+mlir::Type bufferType(mlir::Type type);
+
+} // namespace tenon::rt
+
+#endif // TENON_DIALECT_RT_RTOPS_H

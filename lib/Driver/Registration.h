@@ -1,0 +1,15 @@
+#ifndef TENON_DRIVER_REGISTRATION_H
+#define TENON_DRIVER_REGISTRATION_H
+
+#include "mlir/IR/DialectRegistry.h"
+
+namespace tenon {
+
+/// Every dialect that a source may hold or the pipeline may produce.
+void registerDialects(mlir::DialectRegistry &registry);
+/// Tenon's own passes, under their flags in tenon-opt.
+void registerPasses();
+
+} // namespace tenon
+
+#endif // TENON_DRIVER_REGISTRATION_H

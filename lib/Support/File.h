@@ -1,0 +1,64 @@
+#ifndef TENON_SUPPORT_FILE_H
+#define TENON_SUPPORT_FILE_H
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tenon {
+
+/// A file's contents, mapped read-only; a pipe is read instead.
+class MappedFile {
+public:
+  /// Throws an error that names the file.
+  static std::shared_ptr<MappedFile> open(const std::string &path);
+  ~MappedFile();
+
+  std::string_view contents() const { return view; }
+
+private:
+  std::string_view view;
+  std::string buffer;
+  bool mapped = false;
+};
+
+/// A file that appears under its name whole, at `commit`, or not at all.
+class OutputFile {
+public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile &) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void commit(bool executable = false);
+
+private:
+  void flush();
+  void writeThrough(std::string_view bytes);
+  [[noreturn]] void failWithErrno() const;
+
+  std::string path, target, temporary, pending;
+  int descriptor = -1;
+};
+
+void writeFile(const std::string &path, std::string_view contents);
+
+/// A private folder that is removed with all that it holds.
+class TemporaryFolder {
+public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  ~TemporaryFolder();
+
+  const std::string &path() const { return folder; }
+  std::string operator/(std::string_view name) const {
+    return folder + "/" + std::string(name);
+  }
+
+private:
+  std::string folder;
+};
+
+} // namespace tenon
+
+#endif // TENON_SUPPORT_FILE_H

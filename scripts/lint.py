@@ -1,0 +1,63 @@
+"""Runs the formatters, linters and type checkers over the tree."""
+
+import argparse
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TOOLS = Path(sys.executable).parent
+
+
+def git_files(*arguments: str) -> list[str]:
+    listing = subprocess.check_output(["git", *arguments], text=True)
+    return [name for name in listing.splitlines() if Path(name).is_file()]
+
+
+def passes(*command: str | Path) -> bool:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        print(result.stdout, result.stderr, sep="", flush=True)
+    return result.returncode == 0
+
+
+def tidy(name: str) -> bool:
+    command = ["clang-tidy-22", "--quiet", name]
+    if name.endswith(".c"):
+        return passes(*command, "--", "-std=c99", "-Iinclude", "-Ibuild/demo")
+    if name.startswith("runtime/"):
+        return passes(*command, "--", "-std=c++20", "-ffreestanding", "-I.", "-Iinclude")
+    return passes(*command, "-p", "build")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--format", action="store_true", help="rewrite files instead of checking")
+    parser.add_argument("--since", help="run clang-tidy only on files changed since this commit")
+    options = parser.parse_args()
+
+    untracked = git_files("ls-files", "--others", "--exclude-standard")
+    files = git_files("ls-files") + untracked
+    native = [name for name in files if name.endswith((".cpp", ".h", ".c"))]
+    if options.format:
+        passes("clang-format-22", "-i", *native)
+        passes(TOOLS / "ruff", "check", "--fix", "--quiet")
+        return not passes(TOOLS / "ruff", "format")
+
+    if options.since:
+        files = git_files("diff", "--name-only", "--merge-base", options.since) + untracked
+    results = [
+        passes("clang-format-22", "--dry-run", "--Werror", *native),
+        passes(TOOLS / "ruff", "format", "--check"),
+        passes(TOOLS / "ruff", "check"),
+        passes(TOOLS / "mypy"),
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results += pool.map(tidy, [name for name in files if name.endswith(".cpp")])
+    print(f"lint: {results.count(False)} of {len(results)} checks failed")
+    return not all(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
