@@ -94,10 +94,11 @@ Scalar operator&(Scalar a, Scalar b);
 Scalar operator|(Scalar a, Scalar b);
 Scalar operator^(Scalar a, Scalar b);
 Scalar operator~(Scalar x);
-/// Both sides are always evaluated.
-inline Scalar operator&&(Scalar a, Scalar b) { return a & b; }
-inline Scalar operator||(Scalar a, Scalar b) { return a | b; }
-inline Scalar operator!(Scalar x) { return ~x; }
+/// Both sides are always evaluated. They are templates so that a plain
+/// `mlir::Value` keeps its test for null.
+template <std::same_as<Scalar> S> S operator&&(S a, Scalar b) { return a & b; }
+template <std::same_as<Scalar> S> S operator||(S a, Scalar b) { return a | b; }
+template <std::same_as<Scalar> S> S operator!(S x) { return ~x; }
 Scalar operator<<(Scalar a, Scalar b);
 Scalar operator>>(Scalar a, Scalar b);
 
