@@ -1,5 +1,7 @@
 #include "Driver/Registration.h"
 
+#include "Conversion/ONNXToLinalg/ONNXToLinalg.h"
+#include "Dialect/ONNX/ONNXOps.h"
 #include "Dialect/RT/RTOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -11,9 +13,9 @@ namespace tenon {
 void registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registry.insert<rt::RTDialect>();
+  registry.insert<onnx::ONNXDialect, rt::RTDialect>();
 }
 
-void registerPasses() {}
+void registerPasses() { registerPass(createConvertONNXToLinalgPass); }
 
 } // namespace tenon

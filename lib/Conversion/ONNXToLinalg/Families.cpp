@@ -1,0 +1,22 @@
+#include "Conversion/ONNXToLinalg/Families.h"
+
+namespace tenon::onnx {
+
+const Lowering &findLowering(StringRef name) {
+  static const llvm::StringMap<Lowering> lowerings = [] {
+    llvm::StringMap<Lowering> all;
+    for (auto family :
+         {activationLowerings, arithmeticLowerings, indexingLowerings,
+          linearAlgebraLowerings, normalizationLowerings, reductionLowerings,
+          shapeLowerings, windowLowerings})
+      for (const Lowering &lowering : family())
+        all.try_emplace(lowering.name, lowering);
+    return all;
+  }();
+  auto found = lowerings.find(name);
+  if (found == lowerings.end())
+    fail("the operator has no lowering");
+  return found->second;
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,22 @@
+// The lowerings, a file of Operators/ for each family.
+#ifndef TENON_CONVERSION_ONNXTOLINALG_FAMILIES_H
+#define TENON_CONVERSION_ONNXTOLINALG_FAMILIES_H
+
+#include "Conversion/ONNXToLinalg/Node.h"
+
+namespace tenon::onnx {
+
+Lowerings activationLowerings();
+Lowerings arithmeticLowerings();
+Lowerings indexingLowerings();
+Lowerings linearAlgebraLowerings();
+Lowerings normalizationLowerings();
+Lowerings reductionLowerings();
+Lowerings shapeLowerings();
+Lowerings windowLowerings();
+
+const Lowering &findLowering(StringRef name);
+
+} // namespace tenon::onnx
+
+#endif // TENON_CONVERSION_ONNXTOLINALG_FAMILIES_H

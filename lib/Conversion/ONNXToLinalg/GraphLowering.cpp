@@ -1,0 +1,188 @@
+#include "Conversion/ONNXToLinalg/GraphLowering.h"
+
+#include "Conversion/ONNXToLinalg/Families.h"
+#include "Dialect/ONNX/ONNXOps.h"
+#include "Dialect/ONNX/Operators.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace tenon::onnx {
+
+/// A loop's body is lowered a few times, so nested loops multiply.
+constexpr int64_t kMaxLowered = 2'000'000;
+
+void GraphLowering::lowerOperations(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    BuilderScope scope(builder(), op.getLoc());
+    try {
+      if (++lowered > kMaxLowered)
+        fail("loops are nested too deeply to compile");
+      if (auto value = dyn_cast<ConstantOp>(op))
+        bind(value, constant(value.getValue()));
+      else if (isa<NoValueOp>(op))
+        bind(op.getResult(0), Datum());
+      else if (operatorOf(&op))
+        lowerOperator(&op);
+      else
+        cloneForeign(&op);
+    } catch (const PlacedError &) {
+      throw;
+    } catch (const Error &error) {
+      std::string node = describeNode(op.getLoc());
+      throw PlacedError(
+          (node.empty() ? op.getName().getStringRef().str() : node) + ": " +
+              error.what(),
+          op.getLoc());
+    }
+  }
+}
+
+Data GraphLowering::lowerGraph(Block &block, ArrayRef<Datum> arguments) {
+  if (block.getNumArguments() != arguments.size())
+    fail("its graph has ", block.getNumArguments(), " inputs but is given ",
+         arguments.size());
+  for (auto [argument, datum] : llvm::zip(block.getArguments(), arguments))
+    bind(argument, datum);
+  lowerOperations(block);
+  return llvm::map_to_vector<1>(block.back().getOperands(),
+                                [&](Value result) { return read(result); });
+}
+
+void GraphLowering::lowerOperator(Operation *op) {
+  const Operator &definition = *operatorOf(op);
+  Data inputs = llvm::map_to_vector<1>(
+      op->getOperands(), [&](Value operand) { return read(operand); });
+  try {
+    if (auto fault = definition.checkInputs(
+            llvm::map_to_vector(inputs, std::mem_fn(&Datum::type))))
+      fail(*fault);
+    Node node(op, inputs, *this);
+    Data outputs = findLowering(definition.name).lower(node);
+    node.requireAllRead();
+    outputs.resize(op->getNumResults());
+    for (auto [result, datum] : llvm::zip(op->getResults(), outputs)) {
+      if (datum.isAbsent() && !result.use_empty() &&
+          node.wants(result.getResultNumber()))
+        fail("it has no output number ", result.getResultNumber(),
+             " with these inputs and attributes");
+      bind(result, datum);
+    }
+  } catch (const PlacedError &) {
+    throw;
+  } catch (const Error &error) {
+    constexpr size_t kMaxShown = 12;
+    SmallVector<std::string> shown;
+    for (auto [index, input] : llvm::enumerate(inputs))
+      if (!input.isAbsent() && index < kMaxShown && !definition.inputs.empty())
+        shown.push_back(definition.input(index).name.str() + ": " +
+                        describe(input));
+    fail(error.what(), shown.empty() ? "" : "\n  ", llvm::join(shown, "   "));
+  }
+}
+
+void GraphLowering::cloneForeign(Operation *op) {
+  for (Value operand : op->getOperands())
+    if (data.contains(operand))
+      foreign.map(operand, readAsDeclared(operand));
+  Operation *copy = builder().insert(op->cloneWithoutRegions(foreign));
+  for (auto [source, target] :
+       llvm::zip(op->getRegions(), copy->getRegions())) {
+    if (source.empty())
+      continue;
+    if (!source.hasOneBlock() || source.front().empty())
+      fail("regions of several blocks cannot stand beside onnx operations");
+    Block &block = target.emplaceBlock();
+    for (BlockArgument argument : source.getArguments())
+      foreign.map(argument,
+                  block.addArgument(argument.getType(), argument.getLoc()));
+    InBlock inside(&block);
+    lowerOperations(source.front());
+    cloneForeign(&source.front().back());
+  }
+}
+
+Datum GraphLowering::read(Value source) {
+  if (auto found = data.find(source); found != data.end())
+    return found->second;
+  Value value = foreign.lookup(source);
+  if (isa<NoneType>(value.getType()))
+    return {};
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type)
+    fail("an operand from another dialect has to be a ranked tensor");
+  // Only signless tensors are arith's constants; the rest are casts of them.
+  Type stored = type.clone(storageType(type.getElementType()));
+  auto bridge = value.getDefiningOp<UnrealizedConversionCastOp>();
+  if (bridge && bridge->getNumOperands() == 1 &&
+      bridge.getOperand(0).getType() == stored)
+    value = bridge.getOperand(0);
+  if (ElementsAttr elements; matchPattern(value, m_Constant(&elements)))
+    return constant(elements).as(type.getElementType());
+  if (value.getType() != stored)
+    value = create<UnrealizedConversionCastOp>(stored, value).getResult(0);
+  return Tensor(value, type.getElementType());
+}
+
+Value GraphLowering::readAsDeclared(Value source) {
+  if (!data.contains(source))
+    return foreign.lookup(source);
+  Tensor tensor = read(source).tensor();
+  auto type = dyn_cast<TensorType>(source.getType());
+  if (!type || type.getElementType() != tensor.element())
+    fail(llvm::formatv("a value is declared as {0} but is {1}",
+                       source.getType(), describe(tensor))
+             .str());
+  Value value =
+      castTo(type.clone(storageType(tensor.element())), tensor.value());
+  return value.getType() == type
+             ? value
+             : create<UnrealizedConversionCastOp>(type, value).getResult(0);
+}
+
+Tensor GraphLowering::constant(ElementsAttr elements) {
+  auto strings = dyn_cast<DenseStringElementsAttr>(elements);
+  if (!strings)
+    return constantTensor(elements);
+  return reshape(labelTensor(llvm::to_vector(strings.getValues<StringRef>())),
+                 join<Dim>(strings.getType().getShape()));
+}
+
+Tensor GraphLowering::labelTensor(ArrayRef<StringRef> strings) {
+  Integers numbers;
+  for (StringRef string : strings) {
+    auto [entry, isNew] = labelNumbers.try_emplace(string, labelList.size());
+    if (isNew)
+      labelList.push_back(entry->getKey());
+    numbers.push_back(entry->second);
+  }
+  return constantTensor(numbers).as(StringType::get(builder().getContext()));
+}
+
+Dim GraphLowering::nameSize(StringRef name, const Dim &size) {
+  return namedSizes.try_emplace(name, size).first->second;
+}
+
+StringRef GraphLowering::nameOf(const Dim &size) const {
+  auto found = llvm::find_if(
+      namedSizes, [&](const auto &entry) { return entry.second == size; });
+  return found == namedSizes.end() ? "" : found->first;
+}
+
+std::string GraphLowering::describe(const Datum &datum) const {
+  std::string text = datum.isOptional() ? "optional " : "";
+  if (const auto *sequence = std::get_if<Sequence>(&datum.content))
+    return text + "sequence of " + elementName(sequence->element());
+  const auto *tensor = std::get_if<Tensor>(&datum.content);
+  if (!tensor)
+    return datum.isOptional() ? "empty optional" : "maps";
+  auto sizes = llvm::map_to_vector(tensor->shape(), [&](const Dim &size) {
+    return size.isConstant()      ? std::to_string(*size.constant())
+           : nameOf(size).empty() ? "?"
+                                  : nameOf(size).str();
+  });
+  return text + elementName(tensor->element()) + "[" + llvm::join(sizes, ", ") +
+         "]";
+}
+
+} // namespace tenon::onnx

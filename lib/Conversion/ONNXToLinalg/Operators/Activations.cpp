@@ -1,0 +1,130 @@
+#include "Builder/Activation.h"
+#include "Conversion/ONNXToLinalg/Families.h"
+
+#include <numbers>
+
+namespace tenon::onnx {
+namespace {
+
+auto unary(Scalar (*function)(Scalar)) {
+  return [=](Node &node) { return map(node.input(0), function); };
+}
+
+/// For a function with the attribute `alpha`.
+auto withAlpha(double otherwise, Scalar (*function)(Scalar, double)) {
+  return [=](Node &node) {
+    double alpha = node.real("alpha", otherwise);
+    return map(node.input(0), [&](Scalar x) { return function(x, alpha); });
+  };
+}
+
+Scalar swish(Scalar x, double alpha) { return x * sigmoid(x * alpha); }
+
+Scalar geluOf(Scalar x, bool approximate) {
+  using namespace std::numbers;
+  Scalar rise = approximate
+                    ? tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x))
+                    : erf(x * (1 / sqrt2));
+  return 0.5 * x * (1 + rise);
+}
+
+Tensor gelu(Node &node) {
+  bool approximate = node.choice("approximate", {"none", "tanh"}) == "tanh";
+  return map(node.input(0), [&](Scalar x) { return geluOf(x, approximate); });
+}
+
+Tensor gated(Node &node, llvm::function_ref<Scalar(Scalar)> activation) {
+  return map(
+      node.input(0), withShape(node.input(1), node.input(0).shape(), "B"),
+      [&](Scalar gate, Scalar value) { return activation(gate) * value; });
+}
+
+Tensor geGLU(Node &node) {
+  bool approximate = node.choice("approximate", {"none", "tanh"}) == "tanh";
+  return gated(node, [&](Scalar x) { return geluOf(x, approximate); });
+}
+
+Tensor swiGLU(Node &node) {
+  double alpha = node.real("alpha", 1);
+  return gated(node, [&](Scalar x) { return swish(x, alpha); });
+}
+
+Tensor lowerHardSigmoid(Node &node) {
+  double alpha = node.real("alpha", 0.2), beta = node.real("beta", 0.5);
+  return map(node.input(0),
+             [&](Scalar x) { return hardSigmoid(x, alpha, beta); });
+}
+
+Tensor selu(Node &node) {
+  bool old = node.opset() < 6;
+  double alpha = node.real("alpha", old ? 1.6732 : 1.67326319217681884765625);
+  double gamma = node.real("gamma", old ? 1.0507 : 1.05070102214813232421875);
+  return map(node.input(0), [&](Scalar x) { return gamma * elu(x, alpha); });
+}
+
+Tensor prelu(Node &node) {
+  Tensor x = node.input(0), slope = node.input(1);
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1)
+    slope = alongAxis(slope, 1, x.rank());
+  return map(x, broadcastTo(slope, x.shape()), leakyRelu);
+}
+
+Tensor shrink(Node &node) {
+  double bias = node.real("bias", 0), limit = node.real("lambd", 0.5);
+  return map(node.input(0), [&](Scalar stored) {
+    Scalar x = stored.isFloat() ? stored : cast(stored, builder().getF64Type());
+    return select(x < -limit, x + bias, select(x > limit, x - bias, 0));
+  });
+}
+
+Tensor clip(Node &node) {
+  Tensor x = node.input(0);
+  auto bound = [&](size_t index, StringRef name) {
+    if (node.has(index))
+      return onlyElement(widen(node.input(index)));
+    return node.has(name)
+               ? constant(node.real(name, 0), widenedType(x.element()))
+               : Scalar();
+  };
+  Scalar low = bound(1, "min"), high = bound(2, "max");
+  return map(x, [&](Scalar value) {
+    value = low.isNull() ? value : max(value, low);
+    return high.isNull() ? value : min(value, high);
+  });
+}
+
+} // namespace
+
+Lowerings activationLowerings() {
+  return {
+      {"Celu", withAlpha(1,
+                         [](Scalar x, double alpha) {
+                           return max(x, 0) + min(alpha * expm1(x / alpha), 0);
+                         })},
+      {"Clip", clip},
+      {"Elu", withAlpha(1, elu)},
+      {"GeGLU", geGLU},
+      {"Gelu", gelu},
+      {"HardSigmoid", lowerHardSigmoid},
+      {"HardSwish",
+       unary([](Scalar x) { return x * hardSigmoid(x, 1.0 / 6, 0.5); })},
+      {"LeakyRelu",
+       withAlpha(0.01,
+                 [](Scalar x, double alpha) { return leakyRelu(x, alpha); })},
+      {"Mish", unary([](Scalar x) { return x * tanh(softplus(x)); })},
+      {"PRelu", prelu},
+      {"Relu", unary([](Scalar x) { return max(x, 0); })},
+      {"Selu", selu},
+      {"Shrink", shrink},
+      {"Sigmoid", unary(sigmoid)},
+      {"Softplus", unary(softplus)},
+      {"Softsign", unary(softsign)},
+      {"SwiGLU", swiGLU},
+      {"Swish", withAlpha(1, swish)},
+      {"ThresholdedRelu",
+       withAlpha(
+           1, [](Scalar x, double alpha) { return select(x > alpha, x, 0); })},
+  };
+}
+
+} // namespace tenon::onnx

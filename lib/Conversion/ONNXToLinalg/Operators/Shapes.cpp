@@ -1,0 +1,362 @@
+// Operators that read a shape, or that rearrange, cut and join tensors.
+#include "Conversion/ONNXToLinalg/Families.h"
+
+using namespace mlir;
+
+namespace tenon::onnx {
+namespace {
+
+Dim clamp(const Dim &x, const Dim &low, const Dim &high) {
+  return min(max(x, low), high);
+}
+
+Tensor shape(Node &node) {
+  Tensor x = node.input(0);
+  auto bound = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+  };
+  int64_t start = bound(node.integer("start")),
+          end = bound(node.integer("end", x.rank()));
+  return fromDims(
+      ArrayRef(x.shape()).slice(start, std::max(end, start) - start));
+}
+
+Tensor lowerReshape(Node &node) {
+  Tensor x = node.input(0);
+  bool zeroCopies = !node.flag("allowzero");
+  Dims target = toDims(node.input(1));
+  for (auto [axis, size] : llvm::enumerate(target)) {
+    if (size == 0 && zeroCopies)
+      size = x.size(axis);
+    else if (!size.isConstant() && !size.isNonNegative() && zeroCopies &&
+             int64_t(axis) < x.rank())
+      size = toDim(
+          select(size.scalar() == 0, x.size(axis).scalar(), size.scalar()));
+  }
+  if (llvm::count(target, Dim(-1)) > 1)
+    fail("the shape has more than one -1");
+  // An entry that is known only at run time may turn out to be the -1.
+  auto isOpen = [](const Dim &size) {
+    return size == -1 || !(size.isConstant() || size.isNonNegative());
+  };
+  bool hasOpen = llvm::is_contained(target, Dim(-1));
+  Dim given = 1;
+  for (const Dim &size : target)
+    given *= size == -1                 ? 1
+             : isOpen(size) && !hasOpen ? max(size, -size)
+                                        : size;
+  Dim rest = floorDiv(x.count(), given);
+  for (Dim &size : target)
+    if (size == -1)
+      size = rest;
+    else if (isOpen(size) && !hasOpen)
+      size = toDim(select(size.scalar() == -1, rest.scalar(), size.scalar()));
+  return reshape(x, asSizes(target));
+}
+
+Tensor lowerFlatten(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis =
+      node.integer("axis", 1) == x.rank() ? x.rank() : node.axis("axis", 1);
+  return reshape(x, {product(ArrayRef(x.shape()).take_front(axis)),
+                     product(ArrayRef(x.shape()).drop_front(axis))});
+}
+
+Tensor lowerSqueeze(Node &node) {
+  Tensor x = node.input(0);
+  Integers axes = node.constantList(1, "axes").value_or(Integers());
+  if (!axes.empty())
+    return squeeze(x, axes);
+  for (int64_t axis : llvm::seq(x.rank())) {
+    if (x.size(axis) == 1)
+      axes.push_back(axis);
+    else
+      require(x.size(axis).scalar() != 1,
+              "without axes, the rank depends on whether a size is 1; fix that "
+              "size with --shape or --dim");
+  }
+  return squeeze(x, axes);
+}
+
+Tensor lowerUnsqueeze(Node &node) {
+  return unsqueeze(node.input(0), node.has("axes") ? node.integers("axes")
+                                                   : node.constants(1));
+}
+
+Tensor lowerTranspose(Node &node) {
+  return transpose(
+      node.input(0),
+      node.integers("perm", llvm::to_vector(llvm::reverse(
+                                axisRange(0, node.input(0).rank())))));
+}
+
+Tensor expand(Node &node) {
+  Tensor x = node.input(0);
+  Dims shape = broadcastShapes(x.shape(), asSizes(toDims(node.input(1))));
+  return shape == x.shape()
+             ? x
+             : compute(shape, x.element(), broadcastAccess(x, shape),
+                       [](Operands in, Position) { return in[0]; });
+}
+
+Tensor lowerTile(Node &node) {
+  Tensor x = node.input(0);
+  return tile(x,
+              asSizes(toDims(withShape(node.input(1), {x.rank()}, "repeats"))));
+}
+
+Data split(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = node.axis("axis", 0), count = node.outputCount();
+  if (node.integer("num_outputs", count) != count)
+    fail("num_outputs is not the number of outputs, ", count);
+  Dim total = x.size(axis), chunk = ceilDiv(total, count), start;
+  Dims sizes = node.list(1, "split").value_or(Dims());
+  if (sizes.empty() && node.opset() < 18)
+    sizes.assign(count, floorDiv(total, count));
+  for (int64_t part = sizes.size();
+       part < count && !node.has(1) && !node.has("split"); ++part)
+    sizes.push_back(clamp(total - chunk * part, 0, chunk));
+  if (std::ssize(sizes) != count)
+    fail("there are ", sizes.size(), " sizes for ", count, " outputs");
+  sizes = asSizes(sizes);
+  for (const Dim &size : sizes)
+    requireAtMost(size, total, "a part has size {0} but the axis only {1}");
+  requireEqual(std::accumulate(sizes.begin(), sizes.end(), Dim()), total,
+               "the parts add up to {0} but the axis has size {1}");
+  Data parts;
+  for (const Dim &size : sizes)
+    parts.push_back(slice(x, axis, std::exchange(start, start + size), size));
+  return parts;
+}
+
+/// Python's rule for the ends of a slice, which stay within `[low, high]`.
+Dim sliceBound(const Dim &index, const Dim &size, const Dim &low,
+               const Dim &high) {
+  // Exporters write huge numbers for "to the end".
+  constexpr int64_t kBeyond = int64_t(1) << 56;
+  if (std::optional<int64_t> known = index.constant();
+      known && (*known > kBeyond || *known < -kBeyond))
+    return *known > 0 ? high : min(low, high);
+  if (index.constant() < 0 && index.isConstant() && low == 0 && high == size)
+    return max(index + size, 0);
+  return clamp(fromEnd(index, size), low, high);
+}
+
+Tensor lowerSlice(Node &node) {
+  Tensor x = node.input(0);
+  Dims from = node.list(1, "starts").value_or(Dims()),
+       to = node.list(2, "ends").value_or(Dims());
+  Integers axes = normalizeAxes(
+      node.constantList(3, "axes").value_or(axisRange(0, from.size())),
+      x.rank());
+  Dims by = node.has(4) ? toDims(node.input(4)) : Dims(from.size(), 1);
+  if (!llvm::all_equal({from.size(), to.size(), axes.size(), by.size()}))
+    fail("starts, ends, axes and steps differ in length");
+  Dims starts(x.rank(), 0), sizes = x.shape(), steps(x.rank(), 1);
+  for (auto [axis, first, last, given] : llvm::zip(axes, from, to, by)) {
+    require(given.scalar() != 0, "a step is 0");
+    Dim size = x.size(axis),
+        step = clamp(given, -(int64_t(1) << 56), int64_t(1) << 56);
+    Dim backward = toDim(toIndex(step.scalar() < 0));
+    Dim start = sliceBound(first, size, 0, size - backward),
+        end = sliceBound(last, size, -backward, size - backward);
+    Dim sign = 1 - backward * 2;
+    sizes[axis] = max(ceilDiv((end - start) * sign, step * sign), 0);
+    starts[axis] = start;
+    steps[axis] = sizes[axis] == 1 ? 1 : step;
+  }
+  return slice(x, starts, sizes, steps);
+}
+
+/// Pads with `value`, and cuts where an amount is negative.
+Tensor padOrCrop(const Tensor &x, const Dims &before, const Dims &after,
+                 llvm::function_ref<Tensor(Tensor, Dims, Dims)> extend) {
+  Dims starts, kept, low, high, shape;
+  for (auto [front, size, back] : llvm::zip(before, x.shape(), after)) {
+    starts.push_back(clamp(-front, 0, size));
+    kept.push_back(max(size + min(front, 0) + min(back, 0), 0));
+    shape.push_back(asSizes({front + size + back})[0]);
+    low.push_back(back.isNonNegative() ? max(front, 0)
+                                       : clamp(front, 0, shape.back()));
+    high.push_back(shape.back() - low.back() - kept.back());
+  }
+  return extend(slice(x, starts, kept, Dims(x.rank(), 1)), low, high);
+}
+
+Tensor padFromEdges(const Tensor &x, const Dims &before, const Dims &after,
+                    StringRef mode) {
+  Dims shape;
+  for (auto [low, size, high] : llvm::zip(before, x.shape(), after)) {
+    shape.push_back(low + size + high);
+    requireAtMost(min(low + high, 1), size,
+                  "an axis with no elements cannot be padded from its edges");
+  }
+  return generateFrom(x, shape, x.element(), [&](Position position) {
+    Scalars source(position);
+    for (int64_t axis : llvm::seq(x.rank())) {
+      if (shape[axis] == x.size(axis))
+        continue;
+      Scalar index = position[axis] - before[axis].scalar(),
+             last = (x.size(axis) - 1).scalar();
+      Scalar period = max(mode == "wrap" ? last + 1 : last * 2, 1),
+             phase = (index % period + period) % period;
+      source[axis] = mode == "edge"   ? tenon::clamp(index, 0, last)
+                     : mode == "wrap" ? phase
+                                      : min(phase, period - phase);
+    }
+    return x.at(source);
+  });
+}
+
+Tensor lowerPad(Node &node) {
+  Tensor x = node.input(0);
+  StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  Integers axes = node.has(3) ? normalizeAxes(node.constants(3), x.rank())
+                              : axisRange(0, x.rank());
+  Dims pads = node.list(1, "pads").value_or(Dims()), before(x.rank(), 0),
+       after(x.rank(), 0);
+  if (pads.size() != 2 * axes.size())
+    fail("there are ", pads.size(), " pads for ", axes.size(), " axes");
+  for (auto [index, axis] : llvm::enumerate(axes))
+    std::tie(before[axis], after[axis]) =
+        std::pair(pads[index], pads[index + axes.size()]);
+  Scalar value = node.has(2) && node.input(2).count() != 0
+                     ? onlyElement(node.input(2))
+                     : Scalar(node.real("value", 0));
+  return padOrCrop(x, before, after,
+                   [&](const Tensor &kept, const Dims &low, const Dims &high) {
+                     return mode == "constant"
+                                ? pad(kept, low, high, value)
+                                : padFromEdges(kept, low, high, mode);
+                   });
+}
+
+Tensor centerCropPad(Node &node) {
+  Tensor x = node.input(0);
+  Integers axes =
+      normalizeAxes(node.integers("axes", axisRange(0, x.rank())), x.rank());
+  Dims before(x.rank(), 0), after(x.rank(), 0);
+  for (auto [axis, size] :
+       llvm::zip(axes, asSizes(toDims(withShape(
+                           node.input(1), {std::ssize(axes)}, "shape"))))) {
+    Dim growth = size - x.size(axis);
+    before[axis] = floorDiv(max(growth, 0), 2) - floorDiv(max(-growth, 0), 2);
+    after[axis] = growth - before[axis];
+  }
+  return padOrCrop(x, before, after,
+                   [](const Tensor &kept, const Dims &low, const Dims &high) {
+                     return pad(kept, low, high, 0);
+                   });
+}
+
+Tensor depthToSpace(Node &node) {
+  Tensor x = node.input(0, 4);
+  int64_t block = node.positive("blocksize");
+  Dim n = x.size(0), c = floorDiv(x.size(1), block * block), h = x.size(2),
+      w = x.size(3);
+  Tensor blocks = node.choice("mode", {"DCR", "CRD"}) == "DCR"
+                      ? transpose(reshape(x, {n, block, block, c, h, w}),
+                                  {0, 3, 4, 1, 5, 2})
+                      : transpose(reshape(x, {n, c, block, block, h, w}),
+                                  {0, 1, 4, 2, 5, 3});
+  return reshape(blocks, {n, c, h * block, w * block});
+}
+
+Tensor spaceToDepth(Node &node) {
+  Tensor x = node.input(0, 4);
+  int64_t block = node.positive("blocksize");
+  Dim n = x.size(0), c = x.size(1), h = floorDiv(x.size(2), block),
+      w = floorDiv(x.size(3), block);
+  Integers order = node.choice("mode", {"DCR", "CRD"}) == "DCR"
+                       ? Integers{0, 3, 5, 1, 2, 4}
+                       : Integers{0, 1, 3, 5, 2, 4};
+  return reshape(transpose(reshape(x, {n, c, h, block, w, block}), order),
+                 {n, c * block * block, h, w});
+}
+
+Tensor constantOfShape(Node &node) {
+  Dims shape = asSizes(toDims(node.input(0)));
+  Tensor value = node.has("value")
+                     ? node.tensor("value")
+                     : constantTensor({0.0}, builder().getF32Type());
+  Scalar element = onlyElement(value);
+  if (!isFew(shape))
+    return full(shape, value.element(), element);
+  return generateFrom({}, shape, value.element(),
+                      [&](Position) { return element; });
+}
+
+Tensor range(Node &node) {
+  node.ignore({"stash_type"});
+  Tensors bounds = llvm::map_to_vector<2>(node.inputs(), widen);
+  Scalar start = onlyElement(bounds[0]), limit = onlyElement(bounds[1]),
+         delta = onlyElement(bounds[2]);
+  require(delta != 0, "delta is 0");
+  Dim count;
+  if (start.isFloat()) {
+    Type f64 = builder().getF64Type();
+    count = toDim(convert(ceil(cast(limit - start, f64) / cast(delta, f64)),
+                          f64, builder().getI64Type()));
+  } else {
+    Dim step = toDim(delta);
+    count = step.isNonNegative() ? ceilDiv(toDim(limit) - toDim(start), step)
+                                 : -floorDiv(toDim(start) - toDim(limit), step);
+  }
+  return generateFrom(
+      bounds, {max(count, 0)}, node.input(0).element(),
+      [&](Position at) { return start + cast(at[0], start.type()) * delta; });
+}
+
+Tensor eyeLike(Node &node) {
+  Tensor x = node.input(0, 2);
+  int64_t diagonal = node.integer("k");
+  Tensor eye = generate(x.shape(), builder().getI1Type(),
+                        [&](Position at) { return at[1] - at[0] == diagonal; });
+  return convert(eye, node.type("dtype", x.element()));
+}
+
+Tensor trilu(Node &node) {
+  Tensor x = node.inputOfAtLeast(0, 2);
+  Scalar diagonal = (node.has(1) ? node.dim(1) : 0).scalar();
+  bool upper = node.flag("upper", true);
+  return compute(x.shape(), x.element(), {{x, loops(0, x.rank())}},
+                 [&](Operands in, Position at) {
+                   Scalar offset = at.back() - at.end()[-2];
+                   return select(upper ? offset >= diagonal
+                                       : offset <= diagonal,
+                                 in[0], 0);
+                 });
+}
+
+} // namespace
+
+Lowerings shapeLowerings() {
+  return {
+      {"CenterCropPad", centerCropPad},
+      {"Concat",
+       [](Node &node) { return concat(node.inputs(), node.integer("axis")); }},
+      {"ConstantOfShape", constantOfShape},
+      {"DepthToSpace", depthToSpace},
+      {"Expand", expand},
+      {"EyeLike", eyeLike},
+      {"Flatten", lowerFlatten},
+      {"Identity", [](Node &node) { return node.datum(0); }},
+      {"Pad", lowerPad},
+      {"Range", range},
+      {"Reshape", lowerReshape},
+      {"Shape", shape},
+      {"Size",
+       [](Node &node) { return reshape(fromDims(node.input(0).count()), {}); }},
+      {"Slice", lowerSlice},
+      {"SpaceToDepth", spaceToDepth},
+      {"Split", split},
+      {"Squeeze", lowerSqueeze},
+      {"Tile", lowerTile},
+      {"Transpose", lowerTranspose},
+      {"Trilu", trilu},
+      {"Unsqueeze", lowerUnsqueeze},
+  };
+}
+
+} // namespace tenon::onnx

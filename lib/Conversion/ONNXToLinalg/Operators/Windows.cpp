@@ -1,0 +1,221 @@
+// Convolutions and pools.
+#include "Builder/Activation.h"
+#include "Builder/Indexing.h"
+#include "Conversion/ONNXToLinalg/Families.h"
+#include "Conversion/ONNXToLinalg/WindowAttributes.h"
+
+using namespace mlir;
+
+namespace tenon::onnx {
+namespace {
+
+Tensor conv(Node &node) {
+  Type element = node.input(0).element();
+  return convert(addBias(node, 2,
+                         convolve(node, node.input(0), node.input(1),
+                                  widenedType(element))),
+                 element);
+}
+
+Tensor convTranspose(Node &node) {
+  Tensor x = node.input(0), weights = node.input(1);
+  Window window = readSlides(node, readKernel(node, x, weights));
+  StringRef mode =
+      node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  Integers extra = node.integers("output_padding", Integers(window.size(), 0)),
+           stated = node.integers("output_shape");
+  if (extra.size() != window.size() ||
+      (!stated.empty() && stated.size() < window.size()))
+    fail("output_padding and output_shape need an entry for each spatial axis");
+  for (auto [axis, slide] : llvm::enumerate(window)) {
+    Dim size = x.size(2 + axis),
+        whole = (size - 1) * slide.stride + slide.span() + extra[axis];
+    slide.steps = whole - slide.before - slide.after;
+    if (!stated.empty() || mode.starts_with("SAME")) {
+      slide.steps = stated.empty()
+                        ? size * slide.stride
+                        : stated[stated.size() - window.size() + axis];
+      Dim total = max(whole - slide.steps, 0);
+      slide.before =
+          mode == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
+    }
+    requireAtMost(0, slide.steps, "the output would have size {1}");
+  }
+  return convert(
+      addBias(node, 2,
+              convolveTransposed(x, weights, window, node.positive("group"),
+                                 widenedType(x.element()))),
+      x.element());
+}
+
+Data causalConv(Node &node) {
+  Tensor x = node.input(0, 3), weights = node.input(1, 3);
+  Slide slide{weights.size(2), 1, node.positive("dilation"), 0, 0, x.size(2)};
+  requireAtMost(1, slide.kernel, "the kernel has size {1}");
+  Dims stateShape{x.size(0), x.size(1), slide.span() - 1};
+  Tensor state = node.has(3)
+                     ? withShape(node.input(3), stateShape, "past_state")
+                     : full(stateShape, x.element(), 0);
+  Tensor all = concat({state, x}, 2),
+         taps = squeeze(
+             withShape(weights, {x.size(1), 1, slide.kernel}, "the weight"), 1);
+  Tensor y = addBias(
+      node, 2,
+      contract(x.shape(), {slide.kernel}, widenedType(x.element()),
+               {{all, {loop(0), loop(1), loop(2) + loop(3) * slide.dilation}},
+                {taps, {loop(1), loop(3)}}}));
+  if (node.choice("activation", {"none", "silu", "swish"}) != "none")
+    y = map(y, [](Scalar v) { return v * sigmoid(v); });
+  return {convert(y, x.element()), slice(all, 2, x.size(2), stateShape[2])};
+}
+
+Window poolWindow(Node &node) {
+  return readWindow(node, spatialSizes(node.inputOfAtLeast(0, 3)),
+                    join<Dim>(node.integers("kernel_shape")));
+}
+
+/// The offset in `x` of the first element of each window that equals `largest`.
+Tensor offsetsOfMaxima(const Tensor &x, const Window &window,
+                       const Tensor &largest, bool columnMajor) {
+  Dims kernel = llvm::map_to_vector<4>(window, std::mem_fn(&Slide::kernel));
+  Tensor none = full(largest.shape(), builder().getI64Type(), -1);
+  return accumulate(
+      none, kernel, {{largest, loops(0, x.rank())}},
+      [&](Scalar found, Operands in, Position at) {
+        Scalars source(at.take_front(2));
+        Scalar inside = found < 0, offset = at[0] * x.size(1).scalar() + at[1];
+        for (auto [axis, slide] : llvm::enumerate(window)) {
+          Scalar index = slide.source(at[2 + axis], at[x.rank() + axis]);
+          source.push_back(max(min(index, (x.size(2 + axis) - 1).scalar()), 0));
+          inside = inside && source.back() == index;
+        }
+        for (int64_t step : axisRange(2, x.rank())) {
+          int64_t axis = columnMajor ? x.rank() + 1 - step : step;
+          offset = offset * x.size(axis).scalar() + source[axis];
+        }
+        Scalar value = x.at(source);
+        return select(inside && (value == in[0] || isNaN(value)),
+                      cast(offset, found.type()), found);
+      });
+}
+
+Data maxPool(Node &node) {
+  Tensor x = widen(node.input(0));
+  Window window = poolWindow(node);
+  bool columnMajor = node.flag("storage_order");
+  Tensor largest = pool(x, window, lowest(x.element()),
+                        [](Scalar a, Scalar b) { return max(a, b); });
+  Data outputs{convert(largest, node.input(0).element())};
+  if (node.wants(1)) {
+    requireAtMost(min(largest.count(), 1), x.count(),
+                  "the input has no elements");
+    outputs.push_back(offsetsOfMaxima(x, window, largest, columnMajor));
+  }
+  return outputs;
+}
+
+Tensor averagePool(Node &node) {
+  Tensor x = widen(node.input(0));
+  Window window = poolWindow(node);
+  Tensor counts = windowCounts(
+      x, window,
+      node.flag("count_include_pad") ? Padding::Counted : Padding::NotCounted,
+      x.element());
+  return convert(pool(x, window, 0, std::plus<>()) / counts,
+                 node.input(0).element());
+}
+
+Tensor lpNorm(Node &node, function_ref<Tensor(const Tensor &)> sum) {
+  int64_t p = node.positive("p", 2);
+  Tensor total = sum(map(widen(node.input(0)), [&](Scalar x) {
+    return p == 2 ? x * x : pow(abs(x), p);
+  }));
+  return mapTo(node.input(0).element(), total, [&](Operands in) {
+    return p == 2 ? sqrt(in[0]) : pow(in[0], 1.0 / p);
+  });
+}
+
+Tensor lpPool(Node &node) {
+  return lpNorm(node, [&](const Tensor &x) {
+    return pool(x, poolWindow(node), 0, std::plus<>());
+  });
+}
+
+Integers spatialAxes(Node &node) {
+  return axisRange(2, node.inputOfAtLeast(0, 2).rank());
+}
+
+Tensor globalLpPool(Node &node) {
+  return lpNorm(
+      node, [&](const Tensor &x) { return reduceSum(x, spatialAxes(node)); });
+}
+
+Tensor maxUnpool(Node &node) {
+  Tensor x = node.inputOfAtLeast(0, 3);
+  Window window = readSlides(node, join<Dim>(node.integers("kernel_shape")));
+  if (window.size() != spatialSizes(x).size())
+    fail("kernel_shape needs an entry for each spatial axis");
+  Dims shape{x.size(0), x.size(1)}, none(x.rank(), 0), extra = none;
+  for (auto [slide, size] : llvm::zip(window, spatialSizes(x)))
+    shape.push_back(asSizes({(size - 1) * slide.stride + slide.kernel -
+                             slide.before - slide.after})[0]);
+  Tensor offsets =
+      checkedIndices(withShape(node.input(1), x.shape(), "I"), product(shape));
+  Tensor y = scatter(
+      full({product(shape)}, x.element(), 0), x,
+      [&](Position at) { return Scalars{toIndex(offsets.at(at))}; },
+      [](Scalar, Scalar value) { return value; });
+  if (node.has(2))
+    for (auto [more, size, stated] : llvm::zip(
+             extra, shape,
+             toDims(withShape(node.input(2), {x.rank()}, "output_shape"))))
+      more = asSizes({stated - size})[0];
+  return pad(reshape(y, shape), none, extra, 0);
+}
+
+Tensor col2im(Node &node) {
+  Tensor x = widen(node.input(0, 3));
+  Dims image = asSizes(toDims(node.input(1))), block = toDims(node.input(2));
+  Window window = readWindow(node, image, block);
+  Dim channels = floorDiv(x.size(1), product(block));
+  Tensor columns = reshape(
+      x, join<Dim>(x.size(0), channels, block,
+                   llvm::map_range(window, std::mem_fn(&Slide::steps))));
+  Tensor y = accumulate(
+      full(join<Dim>(x.size(0), channels, image), x.element(), 0), block, {},
+      [&](Scalar sum, Operands, Position at) {
+        Position taps = at.take_back(block.size());
+        Scalars source = join<Scalar>(at.take_front(2), taps);
+        Scalar hits = constant(true, builder().getI1Type());
+        for (auto [slide, index, tap] :
+             llvm::zip(window, at.drop_front(2), taps)) {
+          source.push_back(clamp((index - slide.source(0, tap)) / slide.stride,
+                                 0, (slide.steps - 1).scalar()));
+          hits = hits && slide.source(source.back(), tap) == index;
+        }
+        return sum + select(hits, columns.at(source), 0);
+      });
+  return convert(y, node.input(0).element());
+}
+
+} // namespace
+
+Lowerings windowLowerings() {
+  return {
+      {"AveragePool", averagePool},
+      {"CausalConvWithState", causalConv},
+      {"Col2Im", col2im},
+      {"Conv", conv},
+      {"ConvTranspose", convTranspose},
+      {"GlobalAveragePool",
+       [](Node &node) { return reduceMean(node.input(0), spatialAxes(node)); }},
+      {"GlobalLpPool", globalLpPool},
+      {"GlobalMaxPool",
+       [](Node &node) { return reduceMax(node.input(0), spatialAxes(node)); }},
+      {"LpPool", lpPool},
+      {"MaxPool", maxPool},
+      {"MaxUnpool", maxUnpool},
+  };
+}
+
+} // namespace tenon::onnx

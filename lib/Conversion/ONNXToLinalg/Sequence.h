@@ -1,0 +1,59 @@
+#ifndef TENON_CONVERSION_ONNXTOLINALG_SEQUENCE_H
+#define TENON_CONVERSION_ONNXTOLINALG_SEQUENCE_H
+
+#include "Builder/Control.h"
+#include "Builder/Tensor.h"
+
+namespace tenon::onnx {
+
+/// For each axis, the size if it is the same in all cases.
+using CommonSizes = llvm::SmallVector<std::optional<Dim>, 4>;
+
+/// What two shapes have in common. Throws where their ranks differ.
+CommonSizes intersect(const CommonSizes &a, const CommonSizes &b);
+
+/// A list of tensors. It is kept as a list at compile time for as long as its
+/// length is known. Otherwise it is packed: all elements in one vector, with
+/// room to grow, and a table of each item's sizes.
+class Sequence {
+public:
+  Sequence(mlir::Type element, Tensors items = {});
+  /// From the values that `pack` gives.
+  Sequence(mlir::Type element, CommonSizes sizes, mlir::ValueRange packed);
+
+  mlir::Type element() const { return elementType; }
+  Dim length() const;
+  /// The items, where they are known one by one.
+  const std::optional<Tensors> &items() const { return listed; }
+  /// Nothing for a sequence that is known to be empty.
+  std::optional<CommonSizes> commonSizes() const;
+
+  /// Positions have to be in range.
+  Tensor at(const Dim &position) const;
+  Sequence inserted(const Dim &position, const Tensor &item) const;
+  Sequence erased(const Dim &position) const;
+  /// Requires items of one shape, and joins them along a new first axis.
+  Tensor stacked() const;
+
+  /// The elements as `?`, the sizes as `?xRANK`, and the number of elements.
+  Values pack(int64_t rank) const;
+  static constexpr int kPackedValues = 3;
+
+private:
+  Sequence packed(int64_t rank) const;
+  /// Where the elements of the item at `position` start.
+  Dim offsetOf(const Dim &position) const;
+
+  mlir::Type elementType;
+  std::optional<Tensors> listed;
+  CommonSizes shared;
+  Tensor data, table;
+  Dim used;
+};
+
+/// `value` with every size dynamic that `type` has dynamic.
+mlir::Value castTo(mlir::Type type, mlir::Value value);
+
+} // namespace tenon::onnx
+
+#endif // TENON_CONVERSION_ONNXTOLINALG_SEQUENCE_H

@@ -1,0 +1,30 @@
+// The attributes that all convolutions and pools share.
+#ifndef TENON_CONVERSION_ONNXTOLINALG_WINDOWATTRIBUTES_H
+#define TENON_CONVERSION_ONNXTOLINALG_WINDOWATTRIBUTES_H
+
+#include "Builder/Window.h"
+#include "Conversion/ONNXToLinalg/Node.h"
+
+namespace tenon::onnx {
+
+/// Reads strides, dilations and pads, and leaves `steps` open.
+Window readSlides(Node &node, llvm::ArrayRef<Dim> kernel);
+/// The windows over spatial axes of these sizes, by `auto_pad` and `ceil_mode`.
+Window readWindow(Node &node, llvm::ArrayRef<Dim> sizes,
+                  llvm::ArrayRef<Dim> kernel);
+/// The kernel of a convolution, checked against `kernel_shape`.
+Dims readKernel(Node &node, const Tensor &x, const Tensor &weights);
+
+inline llvm::ArrayRef<Dim> spatialSizes(const Tensor &x) {
+  return llvm::ArrayRef(x.shape()).drop_front(2);
+}
+
+/// A Conv of these operands, by the node's attributes.
+Tensor convolve(Node &node, const Tensor &x, const Tensor &weights,
+                mlir::Type accumulator, Scalar zero = 0);
+/// Adds input `index`, if there is one, to each channel.
+Tensor addBias(Node &node, size_t index, const Tensor &y);
+
+} // namespace tenon::onnx
+
+#endif // TENON_CONVERSION_ONNXTOLINALG_WINDOWATTRIBUTES_H
