@@ -12,7 +12,8 @@ function(tenon_embed_runtime target embedding_source)
     set(clang ${LLVM_PREFIX}/bin/clang --target=${arch}-linux-gnu)
     set(flags -std=c++20 -O2 -fPIC -ffreestanding -nostdlibinc -fno-exceptions
       -fno-rtti -fno-threadsafe-statics -fno-stack-protector -fvisibility=hidden
-      -ffunction-sections -fdata-sections -Wall -Wextra -I${root} -I${root}/include)
+      -ffunction-sections -fdata-sections -Wall -Wextra
+      -Wno-missing-designated-field-initializers -I${root} -I${root}/include)
     if(arch STREQUAL aarch64)
       list(APPEND flags -mno-outline-atomics)
     endif()

@@ -47,6 +47,10 @@ constexpr const ElementTypeInfo &elementInfo(int type) {
   return kElementTypes[type > 0 && type <= TENON_LABEL ? type : 0];
 }
 
+/// Indexed by TenonKind.
+inline constexpr const char *kKindNames[] = {
+    "tensor", "sparse", "sequence", "optional", "optional_sequence", "map"};
+
 } // namespace tenon
 
 #endif // TENON_RUNTIME_ELEMENTTYPES_H

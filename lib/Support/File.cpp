@@ -117,10 +117,12 @@ void writeFile(const std::string &path, std::string_view contents) {
   file.commit();
 }
 
-TemporaryFolder::TemporaryFolder() {
+TemporaryFolder::TemporaryFolder(std::string prefix) {
   std::error_code error;
   std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  folder = (error ? "/tmp" : parent) / "tenon-XXXXXX";
+  if (prefix.empty())
+    prefix = (error ? "/tmp" : parent) / "tenon-";
+  folder = prefix + "XXXXXX";
   if (!mkdtemp(folder.data()))
     fail("cannot make a temporary folder: ", std::strerror(errno));
 }

@@ -46,7 +46,8 @@ void writeFile(const std::string &path, std::string_view contents);
 /// A private folder that is removed with all that it holds.
 class TemporaryFolder {
 public:
-  TemporaryFolder();
+  /// By default it is in the system's temporary folder.
+  explicit TemporaryFolder(std::string prefix = {});
   TemporaryFolder(const TemporaryFolder &) = delete;
   ~TemporaryFolder();
 

@@ -1,0 +1,167 @@
+#include "loader/Library.h"
+
+#include "Support/File.h"
+#include "runtime/ThreadPool.h"
+
+#include <cstring>
+#include <dlfcn.h>
+#include <elf.h>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <sys/stat.h>
+
+namespace tenon {
+namespace {
+
+std::atomic<int> defaultThreadCount;
+constexpr TenonPool kSharedPool = {runtime::runOnPool};
+
+/// dlopen faults on a file that was cut short, and calls a library for another
+/// architecture missing.
+void checkImage(const std::string &path) {
+  auto file = MappedFile::open(path);
+  std::string_view image = file->contents();
+  Elf64_Ehdr header{};
+  if (image.size() >= sizeof header)
+    std::memcpy(&header, image.data(), sizeof header);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) || header.e_type != ET_DYN)
+    fail(path, ": this is not a shared library");
+#ifdef __x86_64__
+  constexpr int kMachine = EM_X86_64;
+#else
+  constexpr int kMachine = EM_AARCH64;
+#endif
+  if (header.e_machine != kMachine)
+    fail(path, ": the library is for another architecture than this machine's");
+  // The linker puts the section headers last.
+  if (header.e_shoff > image.size() ||
+      header.e_shnum * sizeof(Elf64_Shdr) > image.size() - header.e_shoff)
+    fail(path, ": the library is cut short");
+}
+
+/// dlopen gives the library that is already loaded under a name even if the
+/// file has since been replaced, so each new file gets a spelling of its own.
+std::string distinctSpelling(const std::string &path) {
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<ino_t, int>> versions;
+  std::filesystem::path absolute = std::filesystem::absolute(path);
+  struct stat status{};
+  stat(path.c_str(), &status);
+
+  std::lock_guard guard(mutex);
+  auto &[inode, version] = versions[absolute.string()];
+  version += inode && inode != status.st_ino;
+  inode = status.st_ino;
+  std::string spelling = absolute.parent_path().string() + "/";
+  for (int bits = version; bits; bits /= 2)
+    spelling += bits % 2 ? ".//" : "./";
+  return spelling + absolute.filename().string();
+}
+
+} // namespace
+
+void setDefaultThreads(int threads) { defaultThreadCount = threads; }
+
+Library::Library(const std::string &path) : handle(nullptr, dlclose) {
+  checkImage(path);
+  handle.reset(dlopen(distinctSpelling(path).c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!handle)
+    fail(path, ": cannot load the library: ", dlerror());
+  contents =
+      static_cast<TenonLibrary *>(dlsym(handle.get(), TENON_LIBRARY_SYMBOL));
+  if (!contents)
+    fail(path, ": this library was not compiled by Tenon");
+  if (contents->version > TENON_ABI_VERSION)
+    fail(path, ": the library's table has version ", contents->version,
+         ", which needs a newer Tenon");
+  instance = contents->create(&kSharedPool);
+  if (!instance)
+    fail(path, ": there is not enough memory to load the library");
+}
+
+Library::~Library() { contents->destroy(instance); }
+
+const TenonEntry &Library::entry(std::string_view name) const {
+  if (name.empty() && entries().size() == 1)
+    return entries().front();
+  std::string names;
+  for (const TenonEntry &entry : entries()) {
+    if (entry.name == (name.empty() ? "main" : name))
+      return entry;
+    names += concatenate(names.empty() ? "" : ", ", entry.name);
+  }
+  if (name.empty())
+    fail("there are several functions; choose the entry from: ", names);
+  fail("there is no function \"", name, "\"; choose the entry from: ", names);
+}
+
+void Library::setProfile(TenonKernelTime *times) {
+  contents->set_profile(instance, times);
+}
+
+void Library::call(const TenonEntry &entry, const TenonArray *inputs,
+                   TenonArray *outputs) const {
+  int wanted = threads ? threads.load() : defaultThreadCount.load();
+  if (wanted != threadsInForce) {
+    contents->set_num_threads(instance, wanted);
+    threadsInForce = wanted;
+  }
+  if (int status = entry.call(instance, inputs, outputs))
+    throw CallError(status, contents->last_error());
+}
+
+std::vector<HostValue> Library::call(const TenonEntry &entry,
+                                     std::span<const HostValue> inputs) const {
+  if (inputs.size() != size_t(entry.input_count))
+    fail(entry.name, " takes ", entry.input_count, " inputs, not ",
+         inputs.size());
+  std::vector<TenonArray> arguments, results;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const TenonValue &declared = entry.inputs[index];
+    if (inputs[index].kind != declared.kind ||
+        inputs[index].arrays.size() != size_t(declared.array_count))
+      fail("input \"", declared.name, "\" must be of the kind ",
+           kKindNames[declared.kind]);
+    for (const Array &array : inputs[index].arrays)
+      arguments.push_back({array.data, nullptr,
+                           const_cast<int64_t *>(array.shape.data()),
+                           int32_t(array.shape.size()), array.type});
+  }
+
+  std::vector<HostValue> outputs;
+  for (const TenonValue &declared : outputsOf(entry)) {
+    HostValue &value =
+        outputs.emplace_back(HostValue{TenonKind(declared.kind)});
+    for (const TenonShape &shape :
+         std::span(declared.arrays, declared.array_count))
+      value.arrays.push_back(
+          {TenonType(shape.type), std::vector<int64_t>(shape.rank)});
+  }
+  for (HostValue &value : outputs)
+    for (Array &array : value.arrays)
+      results.push_back({.sizes = array.shape.data()});
+
+  call(entry, arguments.data(), results.data());
+  const TenonArray *result = results.data();
+  for (HostValue &value : outputs)
+    for (Array &array : value.arrays) {
+      array.data = result->data;
+      array.owner.reset(result++->allocated, std::free);
+    }
+  return outputs;
+}
+
+std::string describe(const TenonShape &shape) {
+  std::string text = concatenate(elementInfo(shape.type).name, "[");
+  for (int axis = 0; axis < shape.rank; ++axis) {
+    text += axis ? ", " : "";
+    if (shape.sizes[axis] >= 0)
+      text += std::to_string(shape.sizes[axis]);
+    else
+      text += *shape.names[axis] ? shape.names[axis] : "?";
+  }
+  return text + "]";
+}
+
+} // namespace tenon

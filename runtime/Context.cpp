@@ -1,0 +1,63 @@
+#include "runtime/Context.h"
+
+#include "runtime/ElementTypes.h"
+
+namespace tenon::runtime {
+
+Message &Message::operator<<(const char *part) {
+  while (*part && length + 1 < sizeof text)
+    text[length++] = *part++;
+  text[length] = 0;
+  return *this;
+}
+
+Message &Message::operator<<(int64_t number) {
+  char digits[24];
+  snprintf(digits, sizeof digits, "%ld", long(number));
+  return *this << digits;
+}
+
+Message &Message::operator<<(const TenonArray &array) {
+  *this << elementInfo(array.type).name << "[";
+  for (int axis = 0; axis < array.rank; ++axis)
+    *this << (axis ? ", " : "") << array.sizes[axis];
+  return *this << "]";
+}
+
+Message &Message::operator<<(const TenonShape &shape) {
+  *this << elementInfo(shape.type).name << "[";
+  for (int axis = 0; axis < shape.rank; ++axis) {
+    *this << (axis ? ", " : "");
+    if (shape.sizes[axis] >= 0)
+      *this << shape.sizes[axis];
+    else
+      *this << (*shape.names[axis] ? shape.names[axis] : "?");
+  }
+  return *this << "]";
+}
+
+void *Context::allocate(uint64_t bytes) {
+  void *data = memory.allocate(bytes);
+  if (!data && int64_t(bytes) < 0)
+    fail(TENON_OUT_OF_MEMORY, "a tensor has a negative size, or more elements "
+                              "than memory can hold");
+  else if (!data)
+    fail(TENON_OUT_OF_MEMORY, "there is not enough memory for ", int64_t(bytes),
+         " bytes");
+  return data;
+}
+
+uint64_t bytesOf(const TenonArray &array) {
+  uint64_t bytes = elementInfo(array.type).bytes;
+  for (int axis = 0; axis < array.rank; ++axis)
+    if (__builtin_mul_overflow(bytes, uint64_t(array.sizes[axis]), &bytes))
+      bytes = UINT64_MAX;
+  return bytes;
+}
+
+bool overlaps(const void *data, uint64_t bytes, const TenonArray &array) {
+  auto begin = uintptr_t(data), other = uintptr_t(array.data);
+  return begin < other + bytesOf(array) && other < begin + bytes;
+}
+
+} // namespace tenon::runtime

@@ -1,0 +1,39 @@
+#ifndef TENON_RUNTIME_MEMORY_H
+#define TENON_RUNTIME_MEMORY_H
+
+#include "runtime/Atomic.h"
+
+namespace tenon::runtime {
+
+/// The memory of one call at a time. It is kept between calls, so a repeated
+/// call does not allocate. All zeros is an empty pool.
+class MemoryPool {
+public:
+  /// Aligned to 64 bytes; null where the memory cannot be had.
+  void *allocate(uint64_t bytes);
+  void release(void *data);
+  /// Gives `data` away if it is a live allocation of about `bytes`: the result
+  /// is what `free` takes. Otherwise null.
+  void *detach(const void *data, uint64_t bytes);
+  /// Releases everything, and frees what recent calls have not needed.
+  void endCall();
+  void destroy();
+
+private:
+  struct Block;
+  static constexpr int kClasses = 4 * 64;
+
+  void unlink(Block *block);
+  /// All but the blocks that call number `keptCall` used; all for 0.
+  void freeIdle(uint32_t keptCall);
+
+  SpinLock lock;
+  Block *live;
+  Block *idle[kClasses];
+  uint64_t heldBytes, usedBytes;
+  uint32_t call;
+};
+
+} // namespace tenon::runtime
+
+#endif // TENON_RUNTIME_MEMORY_H
