@@ -34,6 +34,10 @@ inline constexpr llvm::StringLiteral kShape = "tenon.shape";
 inline constexpr llvm::StringLiteral kShapeDims = "tenon.shape_dims";
 /// String: a sparse tensor's format.
 inline constexpr llvm::StringLiteral kFormat = "tenon.format";
+/// Unit: the source has a scalar here, where the table has a rank-0 tensor.
+inline constexpr llvm::StringLiteral kScalar = "tenon.scalar";
+/// String: what the header adds to the value's name for this array.
+inline constexpr llvm::StringLiteral kPart = "tenon.part";
 
 /// On the module, a dictionary: added to the library's JSON description.
 inline constexpr llvm::StringLiteral kDescription = "tenon.description";
@@ -44,6 +48,10 @@ struct ShapeSignature {
   /// -1 where dynamic.
   std::vector<int64_t> sizes;
   std::vector<std::string> names;
+  std::string part;
+  bool isScalar = false;
+  /// Of an output: its size cannot be known before the call.
+  bool isOpen = false;
 };
 
 struct ValueSignature {
@@ -58,10 +66,25 @@ struct ValueSignature {
 struct Signature {
   std::string name;
   std::vector<ValueSignature> inputs, outputs;
+  /// For each dynamic dimension of the inputs' arrays, in order, which size
+  /// parameter of the plain function it takes.
+  std::vector<int64_t> sizeChoices;
 
   /// Throws where the function takes or returns what a library cannot.
   static Signature of(mlir::func::FuncOp function);
 };
+
+/// The arrays of all the values, in order.
+template <typename Values> auto arraysOf(Values &values) {
+  std::vector<decltype(values.front().arrays.data())> arrays;
+  for (auto &value : values)
+    for (auto &array : value.arrays)
+      arrays.push_back(&array);
+  return arrays;
+}
+
+/// For example "f32[batch, 3]".
+std::string describe(const ShapeSignature &shape);
 
 /// Throws for a type that has none.
 TenonType toTenonType(mlir::Type element);

@@ -2,6 +2,7 @@
 
 #include "Builder/DimAtom.h"
 
+#include "Dialect/RT/RTOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -57,9 +58,15 @@ private:
     Operation *op = tensor.getDefiningOp();
     if (auto update = dyn_cast_or_null<DestinationStyleOpInterface>(op))
       return update.getTiedOpOperand(mlir::cast<OpResult>(tensor))->get();
-    if (isa_and_nonnull<tensor::CastOp>(op) &&
-        isa<RankedTensorType>(op->getOperand(0).getType()))
+    if (isa_and_nonnull<tensor::CastOp, memref::CastOp, tensor::BitcastOp>(
+            op) &&
+        mlir::cast<ShapedType>(op->getOperand(0).getType()).hasRank())
       return op->getOperand(0);
+    if (auto compute = dyn_cast_or_null<rt::ComputeOp>(op)) {
+      unsigned number = mlir::cast<OpResult>(tensor).getResultNumber();
+      if (number < compute.getInits().size())
+        return compute.getInits()[number];
+    }
     return {};
   }
 
@@ -112,17 +119,18 @@ private:
     if (!op)
       return std::nullopt;
     return TypeSwitch<Operation *, std::optional<Dim>>(op)
-        .Case<tensor::EmptyOp, tensor::SplatOp, tensor::GenerateOp>(
-            [&](auto op) {
-              auto type = mlir::cast<RankedTensorType>(op.getType());
-              int first = isa<tensor::SplatOp>(op.getOperation());
-              return read(
-                  op->getOperand(first + type.getDynamicDimIndex(axis)));
-            })
-        .Case([&](tensor::ExpandShapeOp op) {
-          return read(op.getMixedOutputShape()[axis]);
+        .Case<tensor::EmptyOp, tensor::SplatOp, tensor::GenerateOp,
+              rt::AllocateOp, rt::ViewOp>([&](auto op) {
+          auto type = mlir::cast<ShapedType>(op.getType());
+          int first = op->getNumOperands() - type.getNumDynamicDims();
+          return read(op->getOperand(first + type.getDynamicDimIndex(axis)));
         })
-        .Case([&](tensor::CollapseShapeOp op) {
+        .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto op) {
+          return read(getMixedValues(op.getStaticOutputShape(),
+                                     op.getOutputShape(),
+                                     op.getContext())[axis]);
+        })
+        .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>([&](auto op) {
           Dim size = 1;
           auto groups = op.getReassociationIndices();
           for (int64_t part : groups[axis])

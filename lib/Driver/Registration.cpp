@@ -5,6 +5,9 @@
 #include "Dialect/RT/RTOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 using namespace mlir;
 
@@ -13,9 +16,12 @@ namespace tenon {
 void registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registry.insert<onnx::ONNXDialect, rt::RTDialect>();
+void registerPasses() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerAllPasses();
+    registerPass(createConvertONNXToLinalgPass);
+  });
 }
-
-void registerPasses() { registerPass(createConvertONNXToLinalgPass); }
 
 } // namespace tenon

@@ -7,7 +7,7 @@ namespace tenon {
 
 /// Every dialect that a source may hold or the pipeline may produce.
 void registerDialects(mlir::DialectRegistry &registry);
-/// Tenon's own passes, under their flags in tenon-opt.
+/// Upstream's passes and Tenon's own, under their flags in tenon-opt.
 void registerPasses();
 
 } // namespace tenon

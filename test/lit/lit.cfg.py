@@ -18,3 +18,4 @@ config.test_exec_root = str(build / "test/lit")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os.environ["PATH"]])
 config.environment["TENON_CACHE_DIR"] = str(build / "test/cache")
 config.substitutions.append(("%{examples}", str(root / "examples")))
+config.environment["TENON_VERIFY"] = "1"

@@ -1,1 +1,211 @@
-int main() { return 2; }
+#include "Driver/Version.h"
+#include "tools/tenon/Commands.h"
+#include "tools/tenon/Terminal.h"
+#include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/thread.h"
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+using namespace tenon;
+
+namespace {
+
+/// Takes `NAME=VALUE` any number of times.
+void addAssignments(CLI::App &command, const std::string &flag,
+                    const std::string &form, const std::string &help,
+                    std::function<void(std::string, std::string)> assign) {
+  auto assignAll = [=](const std::vector<std::string> &all) {
+    for (const std::string &text : all) {
+      size_t equals = text.rfind('=');
+      if (equals == std::string::npos || equals == 0)
+        throw UsageError(concatenate(flag, " takes ", form, ", not ", text));
+      assign(text.substr(0, equals), text.substr(equals + 1));
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flag, assignAll, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+void addList(CLI::App &command, const std::string &flag,
+             std::vector<std::string> &values, const std::string &form,
+             const std::string &help) {
+  command.add_option(flag, values, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+int64_t parseSize(llvm::StringRef text) {
+  int64_t size;
+  if (text.getAsInteger(10, size) || size < 0)
+    throw UsageError(concatenate("\"", text.str(), "\" is not a size"));
+  return size;
+}
+
+void addSourceOptions(CLI::App &command, Request &request, bool takesLibrary) {
+  Options &options = request.options;
+  command
+      .add_option("SOURCE", request.source.path,
+                  takesLibrary
+                      ? "An .onnx, .mlir or .ta file, or a compiled .so"
+                      : "An .onnx, .mlir or .ta file")
+      ->type_name("");
+  command
+      .add_option("-e", request.source.expression,
+                  "An expression in place of a file: 'y[i] = A[i,j] * x[j]'")
+      ->type_name("EXPRESSION");
+  addAssignments(command, "-f", "NAME=FORMAT", "With -e: a tensor's format",
+                 [&](std::string name, std::string format) {
+                   request.source.formats[name] = format;
+                 });
+  command
+      .add_option("--entry", options.entry,
+                  "The function, if there are several")
+      ->type_name("NAME");
+  addAssignments(command, "--dim", "NAME=N", "Fix a symbolic dimension",
+                 [&](std::string name, std::string size) {
+                   options.dims[name] = parseSize(size);
+                 });
+  addAssignments(command, "--shape", "NAME=1x3x224x224", "Fix an input's shape",
+                 [&](std::string name, std::string sizes) {
+                   std::vector<int64_t> &shape = options.shapes[name] = {};
+                   if (!sizes.empty())
+                     for (llvm::StringRef size : llvm::split(sizes, 'x'))
+                       shape.push_back(parseSize(size));
+                 });
+  addList(command, "--fix", request.fixed, "NAME=FILE",
+          "Treat an input as a constant");
+  command
+      .add_option("--cpu", options.cpus,
+                  "Default: this machine's. A list gives one library for all")
+      ->type_name("NAME[,NAME...]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--target", options.triple, "Such as aarch64-linux-gnu")
+      ->type_name("TRIPLE");
+  command
+      .add_option_function<int>(
+          "-O", [&](int level) { options.optimise = level > 0; },
+          "-O0: plain loops on one thread, the reference")
+      ->check(CLI::Range(0, 3).description(""))
+      ->type_name("LEVEL");
+  command.add_flag_callback(
+      "--dense-weights", [&] { options.sparsify = false; },
+      "Multiply by every weight, even if most are zeros");
+  command
+      .add_option("--threads", request.threads,
+                  "Default: TENON_NUM_THREADS, else all cores")
+      ->check(CLI::Range(1, 256).description(""))
+      ->type_name("N");
+}
+
+int dispatch(int argc, char **argv) {
+  CLI::App app("Compiles ONNX, TOSA and tensor algebra to native libraries.",
+               "tenon");
+  app.set_version_flag("--version", concatenate("tenon ", version()));
+  app.require_subcommand(1);
+  app.footer("Examples:\n"
+             "  tenon compile model.onnx -o model.so\n"
+             "  tenon run model.so -i x.npy -o y.npy\n"
+             "  tenon bench model.onnx --dim batch=1 --profile\n"
+             "  tenon run -e 'y[i] = A[i,j] * x[j]' -i A=a.mtx -i x=x.npy");
+  Request request;
+  int (*chosen)(Request) = nullptr;
+  auto add = [&](const char *name, int (*action)(Request),
+                 const char *help) -> CLI::App & {
+    return *app.add_subcommand(name, help)
+                ->footer("")
+                ->callback([&chosen, action] { chosen = action; });
+  };
+  CLI::App &compile =
+      add("compile", compileCommand, "Write a shared library and its header");
+  CLI::App &run = add("run", runCommand, "Run once");
+  CLI::App &bench = add("bench", benchCommand, "Time a program");
+  CLI::App &check = add("check", checkCommand, "Compare tuned code with -O0");
+  CLI::App &info = add("info", infoCommand,
+                       "Show inputs, outputs, operations, weights and CPU");
+  CLI::App &cache = add("cache", cacheCommand, "Show the cache of libraries");
+
+  for (CLI::App *command : {&compile, &run, &bench, &check, &info}) {
+    addSourceOptions(*command, request,
+                     command != &compile && command != &check);
+    addList(*command, "-i", request.inputs, "[NAME=]FILE",
+            "An input, by name or in order: .npy, .pb, .mtx or .tns");
+  }
+  addList(compile, "-o", request.outputs, "NAME.so", "The file to write");
+  addList(run, "-o", request.outputs, "[NAME=]FILE",
+          "An output, by name or in order");
+  static const std::map<std::string, Stage> stages = {
+      {"onnx", Stage::ONNX}, {"tosa", Stage::TOSA},     {"ta", Stage::TA},
+      {"it", Stage::IT},     {"linalg", Stage::Linalg}, {"loops", Stage::Loops},
+      {"llvm", Stage::LLVM}, {"asm", Stage::Assembly}};
+  compile
+      .add_option_function<std::string>(
+          "--emit",
+          [&](const std::string &name) { request.emit = stages.at(name); },
+          "Print the program at a stage, and stop")
+      ->check(CLI::IsMember(stages))
+      ->type_name("STAGE");
+  compile.add_flag("--to-cache", request.toCache,
+                   "Keep the library in the cache, and print where as JSON");
+  bench.add_flag("--profile", request.profile, "Show each kernel's time");
+  bench.add_option("--seconds", request.seconds, "For how long; default 1")
+      ->check(CLI::NonNegativeNumber.description(""));
+  for (CLI::App *command : {&bench, &info, &cache})
+    command->add_flag("--json", request.json, "Print one JSON object");
+  cache.add_flag("--clear", request.clear, "Remove every library from it");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) ? 2 : 0;
+  }
+  if (chosen != cacheCommand &&
+      request.source.path.empty() == request.source.expression.empty())
+    throw UsageError("give either a source file or -e EXPRESSION");
+  return chosen(std::move(request));
+}
+
+int report(const char *message, int status) {
+  std::cout.flush();
+  std::cerr << printable(message, /*keepLines=*/true) << "\n";
+  return status;
+}
+
+int run(int argc, char **argv) {
+  try {
+    int status = dispatch(argc, argv);
+    if (!std::cout.flush())
+      return report("cannot write to standard output", 1);
+    return status;
+  } catch (const UsageError &error) {
+    return report(error.what(), 2);
+  } catch (const std::bad_alloc &) {
+    return report("there is not enough memory", 1);
+  } catch (const std::exception &error) {
+    return report(error.what(), 1);
+  }
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  // Both become failed writes.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  auto giveUp = [](void *, const char *reason, bool) {
+    std::_Exit(report(reason, 1));
+  };
+  llvm::install_fatal_error_handler(giveUp);
+  llvm::install_bad_alloc_error_handler(giveUp);
+
+  // MLIR recurses over what nests, as deep as the limits allow.
+  constexpr unsigned kStackBytes = 128 << 20;
+  int status = 0;
+  llvm::thread(std::optional(kStackBytes), [&] {
+    status = run(argc, argv);
+  }).join();
+  return status;
+}

@@ -1,0 +1,45 @@
+#ifndef TENON_BACKEND_INTERFACE_H
+#define TENON_BACKEND_INTERFACE_H
+
+#include "Backend/Signature.h"
+
+namespace tenon {
+
+/// Which C functions a source's entry points get.
+enum class Naming {
+  /// NAME_run.
+  Model,
+  /// FUNCTION_simple.
+  Functions,
+  /// That, and FUNCTION in the memref convention.
+  MemRefFunctions
+};
+
+struct EntryInterface {
+  Signature signature;
+  /// The names in C; empty where there is no such function.
+  std::string plain, memref;
+  std::vector<std::string> shapes;
+
+  int64_t sizeCount() const;
+};
+
+/// What a library exports. The table and the header are both written from it.
+struct Interface {
+  Interface(const std::string &name, std::vector<Signature> signatures,
+            Naming naming);
+
+  std::string name;
+  /// The name as C can take it.
+  std::string prefix;
+  std::vector<EntryInterface> entries;
+};
+
+/// Letters, digits and single underscores.
+std::string toIdentifier(const std::string &name);
+/// A keyword, `main`, or a name of the C library.
+bool isReservedInC(const std::string &name);
+
+} // namespace tenon
+
+#endif // TENON_BACKEND_INTERFACE_H

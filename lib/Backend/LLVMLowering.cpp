@@ -1,0 +1,139 @@
+#include "Backend/LLVMLowering.h"
+
+#include "Backend/RuntimeLowering.h"
+#include "Builder/Control.h"
+#include "Builder/Passes.h"
+#include "Dialect/RT/RTOps.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+constexpr StringLiteral kToBranches = "convert-scf-to-cf";
+constexpr StringLiteral kToLLVM =
+    "convert-vector-to-llvm{force-32bit-vector-indices=false},convert-to-llvm,"
+    "reconcile-unrealized-casts";
+
+bool containsAny(ModuleOp module, function_ref<bool(Operation *)> wanted) {
+  return module
+      .walk([&](Operation *op) {
+        return wanted(op) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// LLVM has no intrinsic for these, or only an inexact expansion.
+bool needsLibm(Operation *op) {
+  return isa<math::ErfOp, math::ErfcOp, math::AsinhOp, math::AcoshOp,
+             math::AtanhOp, math::CbrtOp, math::Log1pOp, math::ExpM1Op>(op);
+}
+
+Value callLibm(ModuleOp module, StringRef function, Scalar x) {
+  if (x.lanes()) {
+    SmallVector<Value> lanes;
+    for (int64_t lane : llvm::seq(x.lanes()))
+      lanes.push_back(
+          callLibm(module, function,
+                   create<vector::ExtractOp>(x.value(), lane).getResult()));
+    return create<vector::FromElementsOp>(x.type(), lanes);
+  }
+  Type type = x.type().isF64() ? x.type() : builder().getF32Type();
+  std::string name = concatenate(function.str(), type.isF64() ? "" : "f");
+  if (!module.lookupSymbol(name)) {
+    InBlock inside(module.getBody());
+    create<LLVM::LLVMFuncOp>(name, LLVM::LLVMFunctionType::get(type, type));
+  }
+  auto call = create<LLVM::CallOp>(type, name, cast(x, type).value());
+  return cast(Scalar(call.getResult()), x.type());
+}
+
+/// By hand, since LLVM would call a function for each lane.
+Value roundToBFloat(Scalar x) {
+  OpBuilder &b = builder();
+  Scalar bits = bitcast(x, b.getIntegerType(32, false));
+  Scalar rounded =
+      select(isNaN(x), bits | 0x400000, bits + (bits >> 16 & 1) + 0x7fff);
+  return bitcast(cast(rounded >> 16, b.getI16Type()), b.getBF16Type());
+}
+
+Value lowerArithmetic(ModuleOp module, Operation *op) {
+  auto operand = [&](int index) { return Scalar(op->getOperand(index)); };
+  if (needsLibm(op))
+    return callLibm(module, op->getName().stripDialect(), operand(0));
+  // Without the instruction, a true fma is a slow call.
+  if (isa<math::FmaOp>(op))
+    return create<LLVM::FMulAddOp>(op->getResultTypes(), op->getOperands());
+  if (isa<arith::TruncFOp>(op) && operand(0).elementType().isF32() &&
+      getElementTypeOrSelf(op->getResult(0)).isBF16())
+    return roundToBFloat(operand(0));
+  if (!isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op))
+    return {};
+  Scalar a = operand(0).asUnsigned(isa<arith::CeilDivUIOp>(op)), b = operand(1);
+  Scalar quotient = a / b, inexact = quotient * b != a;
+  Scalar positive = (a < 0) == (b.asUnsigned(a.isUnsigned()) < 0);
+  if (isa<arith::FloorDivSIOp>(op))
+    return select(inexact && !positive, quotient - 1, quotient);
+  return select(inexact && positive, quotient + 1, quotient);
+}
+
+} // namespace
+
+void lowerToLoops(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  for (Operation *op : collect<Operation *>(module)) {
+    rewriter.setInsertionPoint(op);
+    if (auto allocation = dyn_cast<memref::AllocOp>(op)) {
+      rewriter.replaceOpWithNewOp<rt::AllocateOp>(op, allocation.getType(),
+                                                  allocation.getDynamicSizes());
+    } else if (isa<memref::DeallocOp>(op)) {
+      rewriter.replaceOpWithNewOp<rt::ReleaseOp>(op, op->getOperand(0));
+    } else if (auto copy = dyn_cast<memref::CopyOp>(op)) {
+      // Upstream copies anything else through a support library.
+      if (llvm::any_of(op->getOperandTypes(), [](Type type) {
+            return !cast<MemRefType>(type).getLayout().isIdentity();
+          }))
+        rewriter.replaceOpWithNewOp<linalg::CopyOp>(op, copy.getSource(),
+                                                    copy.getTarget());
+    }
+  }
+  if (containsAny(module, [](Operation *op) {
+        return llvm::is_contained({"linalg", "affine"},
+                                  op->getName().getDialectNamespace()) ||
+               isa<memref::SubViewOp, memref::ExpandShapeOp,
+                   memref::CollapseShapeOp>(op);
+      }))
+    runPasses(module,
+              "convert-linalg-to-loops,expand-strided-metadata,lower-affine");
+}
+
+void loadLoweringDialects(MLIRContext *context) {
+  for (const char *name : {"cf", "ub", "vector", "llvm", "memref", "tensor"})
+    context->getOrLoadDialect(name);
+  OwningOpRef<ModuleOp> empty = ModuleOp::create(UnknownLoc::get(context));
+  runPasses(*empty, kToBranches);
+  runPasses(*empty, kToLLVM);
+}
+
+void lowerToLLVMDialect(ModuleOp module) {
+  for (Operation *op : collect<Operation *>(module)) {
+    BuilderScope scope(op);
+    if (Value replacement = lowerArithmetic(module, op)) {
+      op->getResult(0).replaceAllUsesWith(replacement);
+      op->erase();
+    }
+  }
+  runPasses(module, kToBranches);
+  lowerRuntimeOps(module);
+  if (containsAny(module, llvm::IsaPred<math::IPowIOp, math::FPowIOp>))
+    runPasses(module, "convert-math-to-funcs");
+  runPasses(module, kToLLVM);
+
+  for (Operation *op : collect<Operation *>(module))
+    if (!isa<ModuleOp, UnrealizedConversionCastOp>(op) &&
+        !isa_and_nonnull<LLVM::LLVMDialect>(op->getDialect()))
+      failAt(op->getLoc(), "the operation ", op->getName().getStringRef().str(),
+             " is not supported");
+}
+
+} // namespace tenon

@@ -1,0 +1,20 @@
+#ifndef TENON_BACKEND_LLVMLOWERING_H
+#define TENON_BACKEND_LLVMLOWERING_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tenon {
+
+/// Leaves only `scf` loops on buffers, whose memory is the runtime's.
+void lowerToLoops(mlir::ModuleOp module);
+
+/// From outlined kernels and connected entry points to the LLVM dialect.
+/// Modules of one context may be lowered at once.
+void lowerToLLVMDialect(mlir::ModuleOp module);
+
+/// Loads what `lowerToLLVMDialect` needs, which threads must not do.
+void loadLoweringDialects(mlir::MLIRContext *context);
+
+} // namespace tenon
+
+#endif // TENON_BACKEND_LLVMLOWERING_H

@@ -1,0 +1,106 @@
+#include "Backend/Weights.h"
+
+#include "Support/File.h"
+#include "llvm/BinaryFormat/ELF.h"
+#include "llvm/Support/xxhash.h"
+
+namespace tenon {
+
+constexpr int64_t kAlignment = 64;
+
+static std::string_view viewOf(const Elements &elements) {
+  return {elements.data, size_t(elements.bytes)};
+}
+
+int64_t Weights::add(mlir::ElementsAttr value) {
+  Elements elements = Elements::of(value);
+  uint64_t hash = llvm::xxh3_64bits(viewOf(elements).substr(0, 1 << 14));
+  for (auto [key, position] : llvm::make_range(similar.equal_range(hash)))
+    if (viewOf(placed[position].second) == viewOf(elements))
+      return placed[position].first;
+  similar.emplace(hash, placed.size());
+  placed.emplace_back(size, elements);
+  size += llvm::alignTo(elements.bytes, kAlignment);
+  return placed.back().first;
+}
+
+bool Weights::isExternal() const {
+  const char *limit = std::getenv("TENON_MAX_EMBEDDED_BYTES");
+  return size > (limit ? std::atoll(limit) : int64_t(1900) << 20);
+}
+
+uint64_t Weights::stamp() const {
+  uint64_t hash = 0;
+  for (const auto &[offset, elements] : placed)
+    hash = hash * 31 + llvm::xxh3_64bits(viewOf(elements));
+  return hash;
+}
+
+void Weights::writeElements(OutputFile &file) const {
+  for (const auto &[offset, elements] : placed) {
+    file.write(viewOf(elements));
+    file.write(std::string(-elements.bytes & (kAlignment - 1), 0));
+  }
+}
+
+template <typename T> static void writeRaw(OutputFile &file, const T &value) {
+  file.write({reinterpret_cast<const char *>(&value), sizeof value});
+}
+
+void Weights::writeExternal(OutputFile &file) const {
+  writeElements(file);
+  writeRaw(file, stamp());
+}
+
+void Weights::writeObject(const std::string &path,
+                          Architecture architecture) const {
+  using namespace llvm::ELF;
+  enum { kNames = 1, kSymbols, kData, kSections };
+  struct alignas(kAlignment) Layout {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[kSections];
+    Elf64_Sym symbols[2];
+    char names[32];
+  } layout;
+  std::memset(&layout, 0, sizeof layout);
+
+  constexpr char kText[] = "\0.rodata.weights\0tenon_weights";
+  std::memcpy(layout.names, kText, sizeof kText);
+  layout.header = {
+      {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+      ET_REL,
+      Elf64_Half(architecture == Architecture::X86_64 ? EM_X86_64 : EM_AARCH64),
+      EV_CURRENT};
+  layout.header.e_shoff = offsetof(Layout, sections);
+  layout.header.e_ehsize = sizeof(Elf64_Ehdr);
+  layout.header.e_shentsize = sizeof(Elf64_Shdr);
+  layout.header.e_shnum = kSections;
+  layout.header.e_shstrndx = kNames;
+  layout.sections[kNames] = {.sh_type = SHT_STRTAB,
+                             .sh_offset = offsetof(Layout, names),
+                             .sh_size = sizeof kText};
+  layout.sections[kSymbols] = {.sh_type = SHT_SYMTAB,
+                               .sh_offset = offsetof(Layout, symbols),
+                               .sh_size = sizeof layout.symbols,
+                               .sh_link = kNames,
+                               .sh_info = 1,
+                               .sh_entsize = sizeof(Elf64_Sym)};
+  layout.sections[kData] = {.sh_name = 1,
+                            .sh_type = SHT_PROGBITS,
+                            .sh_flags = SHF_ALLOC,
+                            .sh_offset = sizeof layout,
+                            .sh_size = uint64_t(isExternal() ? 0 : size),
+                            .sh_addralign = kAlignment};
+  layout.symbols[1] = {.st_name = sizeof "\0.rodata.weights",
+                       .st_info = STB_GLOBAL << 4 | STT_OBJECT,
+                       .st_other = STV_HIDDEN,
+                       .st_shndx = kData};
+
+  OutputFile file(path);
+  writeRaw(file, layout);
+  if (!isExternal())
+    writeElements(file);
+  file.commit();
+}
+
+} // namespace tenon

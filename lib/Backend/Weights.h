@@ -1,0 +1,40 @@
+#ifndef TENON_BACKEND_WEIGHTS_H
+#define TENON_BACKEND_WEIGHTS_H
+
+#include "Builder/Elements.h"
+#include "Kernels/Target.h"
+
+#include <map>
+
+namespace tenon {
+
+class OutputFile;
+
+/// The constants of a library, laid out as one section. LLVM never sees them.
+class Weights {
+public:
+  /// Gives the offset. Equal constants are stored once.
+  int64_t add(mlir::ElementsAttr value);
+  int64_t bytes() const { return size; }
+
+  /// Too large for the library itself, whose code has a reach of 2 GB.
+  bool isExternal() const;
+  /// Ends the external file, so that a library knows its own.
+  uint64_t stamp() const;
+  int64_t externalBytes() const { return isExternal() ? size + 8 : 0; }
+  void writeExternal(OutputFile &file) const;
+  /// An ELF object that defines `tenon_weights`; empty if they are external.
+  void writeObject(const std::string &path, Architecture architecture) const;
+
+private:
+  void writeElements(OutputFile &file) const;
+
+  std::vector<std::pair<int64_t, Elements>> placed;
+  /// From a hash of their beginning to positions in `placed`.
+  std::multimap<uint64_t, size_t> similar;
+  int64_t size = 0;
+};
+
+} // namespace tenon
+
+#endif // TENON_BACKEND_WEIGHTS_H

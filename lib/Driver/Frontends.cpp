@@ -1,0 +1,71 @@
+#include "Driver/Frontends.h"
+
+#include "Builder/Passes.h"
+#include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
+#include "Driver/Specialisation.h"
+#include "Frontend/MLIR/Reader.h"
+#include "Graph/Inlining.h"
+#include "Graph/Normalisation.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+bool hasExtension(const Source &source, StringRef extension) {
+  return StringRef(source.path).ends_with_insensitive(extension);
+}
+
+bool isMLIR(const Source &source) {
+  return hasExtension(source, ".mlir") || hasExtension(source, ".mlirbc");
+}
+
+bool uses(ModuleOp module, StringRef dialect) {
+  return module
+      .walk([&](Operation *op) {
+        return op->getName().getDialectNamespace() == dialect
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+} // namespace
+
+NeedsValues::NeedsValues(Signature signature, std::vector<std::string> inputs)
+    : Error(concatenate("input \"", inputs.front(),
+                        "\" decides the program's structure; give its value "
+                        "with --fix ",
+                        inputs.front(), "=FILE")),
+      signature(std::move(signature)), inputs(std::move(inputs)) {}
+
+OwningOpRef<ModuleOp> readSource(const Source &source, const Options &options,
+                                 MLIRContext *context) {
+  if (isMLIR(source))
+    return readMLIR(source.path, context);
+  fail(source.path, ": a source must be an .onnx, .mlir or .ta file");
+}
+
+std::vector<std::string> filesOf(const Source &source) {
+  if (source.path.empty())
+    return {};
+  return {source.path};
+}
+
+Naming namingFor(const Source &source) {
+  if (isMLIR(source))
+    return Naming::MemRefFunctions;
+  return hasExtension(source, ".ta") ? Naming::Functions : Naming::Model;
+}
+
+void lowerFrontends(ModuleOp module, const Options &options, Stage last) {
+  if (last < Stage::IT)
+    return;
+  inlineCalls(module);
+  specialise(module, options);
+  checkAssumptions(module);
+  if (uses(module, "tosa"))
+    convertTOSAToLinalg(module);
+}
+
+} // namespace tenon

@@ -1,0 +1,182 @@
+// The whole compiler, from top to bottom.
+
+#include "Driver/Pipeline.h"
+
+#include "Backend/CodeGeneration.h"
+#include "Backend/EntryPoints.h"
+#include "Backend/Header.h"
+#include "Backend/LLVMLowering.h"
+#include "Backend/Linking.h"
+#include "Backend/Outlining.h"
+#include "Backend/RuntimeLowering.h"
+#include "Backend/Table.h"
+#include "Builder/Passes.h"
+#include "Driver/Description.h"
+#include "Driver/Registration.h"
+#include "Graph/Inlining.h"
+#include "Graph/Normalisation.h"
+#include "Graph/PlainBuffers.h"
+#include "Support/Stopwatch.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+void verifyInTests(ModuleOp module) {
+  static const bool verifies = std::getenv("TENON_VERIFY");
+  if (verifies)
+    withDiagnostics(module.getContext(), [&] { return verify(module); });
+}
+
+/// From normalised Linalg on tensors to kernels and entry points on buffers.
+void lowerToKernels(ModuleOp module, const Target &target,
+                    const Options &options) {
+  Stopwatch stopwatch("kernels");
+  if (options.optimise) {
+    bufferizePlainly(module);
+  } else {
+    serialiseKernels(module);
+    bufferizePlainly(module);
+  }
+  // From here on there are no tensors.
+  lowerToLoops(module);
+  connectEntryPoints(module);
+  outlineKernels(module);
+  verifyInTests(module);
+}
+
+void loadDialects(MLIRContext &context) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerPasses();
+  context.appendDialectRegistry(registry);
+  for (const char *name : {"arith", "cf", "func", "linalg", "math", "memref",
+                           "rt", "scf", "tensor", "vector"})
+    context.getOrLoadDialect(name);
+}
+
+} // namespace
+
+/// Names the source in errors that do not.
+template <typename Step> auto Compilation::inSource(Step step) {
+  try {
+    return step();
+  } catch (const NeedsValues &) {
+    throw;
+  } catch (const Error &error) {
+    if (sourceName.empty() || StringRef(error.what()).starts_with(sourceName))
+      throw;
+    fail(sourceName, ": ", error.what());
+  }
+}
+
+Compilation::Compilation(const Source &source, Options settings)
+    : ownContext(std::make_unique<MLIRContext>()), options(std::move(settings)),
+      sourceName(source.path), naming(namingFor(source)) {
+  Stopwatch stopwatch("reading");
+  loadDialects(*ownContext);
+  ownContext->printOpOnDiagnostic(false);
+  module =
+      inSource([&] { return readSource(source, options, ownContext.get()); });
+  operationCounts = countOperations(*module);
+}
+
+Compilation::Compilation(ModuleOp original, Options settings)
+    : options(std::move(settings)) {
+  loadDialects(*original.getContext());
+  withDiagnostics(original.getContext(), [&] { return verify(original); });
+  module = original.clone();
+  operationCounts = countOperations(*module);
+}
+
+ModuleOp Compilation::linalg() {
+  if (!std::exchange(isLinalg, true))
+    inSource([&] {
+      Stopwatch stopwatch("front ends");
+      lowerFrontends(*module, options, Stage::Linalg);
+      inlineCalls(*module);
+      verifyInTests(*module);
+    });
+  return *module;
+}
+
+std::vector<Signature> Compilation::prepare() {
+  linalg();
+  return inSource([&] {
+    Stopwatch stopwatch("normalising");
+    for (func::FuncOp function : module->getOps<func::FuncOp>())
+      Signature::of(function);
+    normalise(*module);
+    return declareEntryPoints(*module);
+  });
+}
+
+std::string Compilation::print(Stage stage, bool bytecode) {
+  Target target = Target::choose(options.triple, options.cpus).front();
+  if (stage < Stage::Linalg) {
+    inSource([&] { lowerFrontends(*module, options, stage); });
+  } else if (stage == Stage::Linalg) {
+    linalg();
+  } else {
+    prepare();
+    inSource([&] { lowerToKernels(*module, target, options); });
+  }
+
+  if (stage > Stage::Loops) {
+    Weights weights;
+    std::vector<std::string> labels;
+    numberResources(*module, weights, labels);
+    CodeForm form = stage == Stage::LLVM ? CodeForm::LLVM : CodeForm::Assembly;
+    return llvm::join(generateCode(*module, target, {form, options.optimise}),
+                      "\n");
+  }
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  OpPrintingFlags flags;
+  if (stage == Stage::Loops)
+    flags.elideLargeElementsAttrs().elideLargeResourceString();
+  if (bytecode)
+    withDiagnostics(module->getContext(),
+                    [&] { return writeBytecodeToFile(*module, stream); });
+  else
+    module->print(stream, flags);
+  return text;
+}
+
+std::string Compilation::writeLibrary(const std::string &path,
+                                      const std::string &name) {
+  std::vector<Target> targets = Target::choose(options.triple, options.cpus);
+  Interface interface(name, prepare(), naming);
+
+  Weights weights;
+  std::vector<std::string> objects, kernelNames;
+  Attribute notes;
+  for (auto [index, target] : llvm::enumerate(targets))
+    inSource([&] {
+      OwningOpRef<ModuleOp> variant =
+          index + 1 < targets.size() ? module->clone() : module.release();
+      lowerToKernels(*variant, target, options);
+      if (index == 0)
+        notes = (*variant)->getAttr(attribute::kDescription);
+      Stopwatch stopwatch("LLVM");
+      numberResources(*variant, weights, kernelNames);
+      llvm::append_range(objects,
+                         generateCode(*variant, target,
+                                      {CodeForm::Object, options.optimise,
+                                       variantSuffix(index)}));
+    });
+
+  Stopwatch stopwatch("linking");
+  Architecture architecture = targets.front().architecture;
+  std::string description = describeLibrary(operationCounts, notes, targets,
+                                            weights, options.optimise);
+  objects.push_back(assemble(
+      writeTable(interface, targets, weights, kernelNames, description),
+      architecture));
+  link(objects, weights, architecture, path);
+  return writeHeader(interface);
+}
+
+} // namespace tenon

@@ -1,0 +1,38 @@
+#ifndef TENON_DRIVER_PIPELINE_H
+#define TENON_DRIVER_PIPELINE_H
+
+#include "Driver/Frontends.h"
+
+namespace tenon {
+
+/// One program on its way through the compiler. Every step throws Error.
+class Compilation {
+public:
+  Compilation(const Source &source, Options options);
+  /// Works on a copy of `module`, in its context.
+  Compilation(mlir::ModuleOp module, Options options);
+
+  /// The module in Linalg on tensors, which the caller may change.
+  mlir::ModuleOp linalg();
+
+  // One of these ends the compilation.
+  std::string print(Stage stage, bool bytecode = false);
+  /// Gives the header. `name` stands before the library's C names.
+  std::string writeLibrary(const std::string &path, const std::string &name);
+
+private:
+  template <typename Step> auto inSource(Step step);
+  std::vector<Signature> prepare();
+
+  std::unique_ptr<mlir::MLIRContext> ownContext;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Options options;
+  std::string sourceName;
+  Naming naming = Naming::MemRefFunctions;
+  std::map<std::string, int64_t> operationCounts;
+  bool isLinalg = false;
+};
+
+} // namespace tenon
+
+#endif // TENON_DRIVER_PIPELINE_H

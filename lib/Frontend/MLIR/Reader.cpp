@@ -1,0 +1,53 @@
+#include "Frontend/MLIR/Reader.h"
+
+#include "Builder/Passes.h"
+#include "Support/File.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+/// MLIR's parser recurses without a limit of its own.
+static void checkNesting(const std::string &path, StringRef text) {
+  constexpr int64_t kMaxNesting = 256;
+  int64_t depth = 0, line = 1;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char letter = text[at];
+    line += letter == '\n';
+    if (quoted && letter == '\\')
+      ++at;
+    else if (letter == '"' || (quoted && letter == '\n'))
+      quoted = !quoted;
+    else if (quoted)
+      continue;
+    else if (text.substr(at).starts_with("//"))
+      at = std::min(text.find('\n', at), text.size()) - 1;
+    else if (text.substr(at).starts_with("->"))
+      ++at;
+    else if (StringRef("([{<").contains(letter) && ++depth > kMaxNesting)
+      fail(path, ":", line, ": brackets nest more than ", kMaxNesting, " deep");
+    else if (StringRef(")]}>").contains(letter) && depth > 0)
+      --depth;
+  }
+}
+
+OwningOpRef<ModuleOp> readMLIR(const std::string &path, MLIRContext *context) {
+  // The lexer needs the terminating null.
+  std::string contents(MappedFile::open(path)->contents());
+  if (contents.starts_with("\xef\xbb\xbf"))
+    contents.erase(0, 3);
+  if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff"))
+    fail(path, ": the file is in UTF-16; save it as UTF-8");
+  if (!contents.starts_with("ML\xefR"))
+    checkNesting(path, contents);
+  OwningOpRef<ModuleOp> module;
+  withDiagnostics(context, [&] {
+    module = parseSourceString<ModuleOp>(contents, context, path);
+    return success(bool(module));
+  });
+  return module;
+}
+
+} // namespace tenon

@@ -1,0 +1,103 @@
+#include "Graph/PlainBuffers.h"
+
+#include "Builder/Dim.h"
+#include "Builder/Passes.h"
+#include "Dialect/RT/RTOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+
+using namespace mlir;
+
+namespace tenon {
+namespace {
+
+Value toTensor(Value buffer, Type type, bool writable) {
+  return create<bufferization::ToTensorOp>(type, buffer, /*restrict=*/true,
+                                           writable);
+}
+
+Value toBuffer(Value tensor) {
+  return create<bufferization::ToBufferOp>(rt::bufferType(tensor.getType()),
+                                           tensor, /*read_only=*/true);
+}
+
+void inlineCompute(rt::ComputeOp op) {
+  BuilderScope scope(op);
+  SmallVector<Value> buffers = llvm::map_to_vector(op.getInputs(), toBuffer);
+  SmallVector<Value> results;
+  for (Value init : op.getInits()) {
+    Value copy =
+        create<rt::AllocateOp>(cast<MemRefType>(rt::bufferType(init.getType())),
+                               dynamicSizes(dimsOf(init)));
+    if (!init.getDefiningOp<tensor::EmptyOp>())
+      create<memref::CopyOp>(toBuffer(init), copy);
+    buffers.push_back(copy);
+    results.push_back(copy);
+  }
+  Operation *yield = op.getBody()->getTerminator();
+  IRRewriter(builder()).inlineBlockBefore(op.getBody(), op, buffers);
+  llvm::append_range(results, yield->getOperands());
+  yield->erase();
+  for (auto [result, value] : llvm::zip(op.getResults(), results))
+    result.replaceAllUsesWith(isa<MemRefType>(value.getType())
+                                  ? toTensor(value, result.getType(), true)
+                                  : value);
+  op.erase();
+}
+
+/// A buffer that leaves its block stays until the call ends.
+void releaseAfterLastUse(Operation *allocation) {
+  Operation *last = allocation;
+  SetVector<Value> aliases;
+  aliases.insert(allocation->getResult(0));
+  for (size_t next = 0; next < aliases.size(); ++next)
+    for (Operation *user : aliases[next].getUsers()) {
+      if (user->hasTrait<OpTrait::IsTerminator>() ||
+          isa<rt::ReleaseOp, memref::DeallocOp, RegionBranchOpInterface,
+              memref::ExtractAlignedPointerAsIndexOp>(user))
+        return;
+      for (Value result : user->getResults())
+        if (isa<BaseMemRefType>(result.getType()))
+          aliases.insert(result);
+      user = allocation->getBlock()->findAncestorOpInBlock(*user);
+      if (!user)
+        return;
+      last = last->isBeforeInBlock(user) ? user : last;
+    }
+  BuilderScope scope(last->getNextNode());
+  create<rt::ReleaseOp>(allocation->getResult(0));
+}
+
+} // namespace
+
+void bufferizePlainly(ModuleOp module) {
+  module.getContext()->loadDialect<bufferization::BufferizationDialect>();
+  llvm::for_each(collect<rt::ComputeOp>(module), inlineCompute);
+  for (arith::ConstantOp op : collect<arith::ConstantOp>(module)) {
+    if (!isa<RankedTensorType>(op.getType()))
+      continue;
+    BuilderScope scope(op);
+    Value buffer = create<rt::ConstantOp>(rt::bufferType(op.getType()),
+                                          cast<ElementsAttr>(op.getValue()));
+    op.replaceAllUsesWith(toTensor(buffer, op.getType(), false));
+    op.erase();
+  }
+  // One buffer for each use: the analysis is quadratic in those that share one.
+  for (tensor::EmptyOp op : collect<tensor::EmptyOp>(module))
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    for (unsigned index : llvm::seq(function.getNumArguments()))
+      function.setArgAttr(index, "bufferization.writable",
+                          BoolAttr::get(module.getContext(), false));
+
+  runPasses(module, "one-shot-bufferize{bufferize-function-boundaries "
+                    "function-boundary-type-conversion=identity-layout-map "
+                    "allow-return-allocs-from-loops}");
+  for (Operation *op : collect<Operation *>(module))
+    if (isa<memref::AllocOp, rt::AllocateOp>(op) && op->use_empty())
+      op->erase();
+    else if (isa<memref::AllocOp, rt::AllocateOp>(op))
+      releaseAfterLastUse(op);
+}
+
+} // namespace tenon

@@ -1,0 +1,13 @@
+#ifndef TENON_GRAPH_PLAINBUFFERS_H
+#define TENON_GRAPH_PLAINBUFFERS_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tenon {
+
+/// The reference path: upstream's bufferization, with no fusion.
+void bufferizePlainly(mlir::ModuleOp module);
+
+} // namespace tenon
+
+#endif // TENON_GRAPH_PLAINBUFFERS_H

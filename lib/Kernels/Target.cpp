@@ -1,0 +1,133 @@
+#include "Kernels/Target.h"
+
+#include "Support/Error.h"
+#include "runtime/CpuFeatures.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+#include <bit>
+#include <unistd.h>
+
+namespace tenon {
+namespace {
+
+#ifdef __x86_64__
+constexpr Architecture kHost = Architecture::X86_64;
+#else
+constexpr Architecture kHost = Architecture::AArch64;
+#endif
+
+uint64_t featureBit(std::string_view name) {
+  for (auto [position, feature] : llvm::enumerate(runtime::kCpuFeatures))
+    if (feature.name == name)
+      return uint64_t(1) << position;
+  return 0;
+}
+
+Architecture parseTriple(const std::string &text) {
+  if (text.empty())
+    return kHost;
+  llvm::Triple triple(llvm::Triple::normalize(text));
+  bool bare = text.find('-') == std::string::npos;
+  bool glibc = bare || (triple.isOSLinux() &&
+                        (triple.getEnvironment() == llvm::Triple::GNU ||
+                         !triple.hasEnvironment()));
+  if (glibc && triple.getArch() == llvm::Triple::x86_64)
+    return Architecture::X86_64;
+  if (glibc && triple.getArch() == llvm::Triple::aarch64)
+    return Architecture::AArch64;
+  fail("the target \"", text,
+       "\" is not supported; use x86_64-linux-gnu or aarch64-linux-gnu");
+}
+
+uint64_t featuresOf(Architecture architecture, const std::string &cpu) {
+  uint64_t features = 0;
+  if (architecture == Architecture::AArch64) {
+    auto known = llvm::AArch64::parseCpu(cpu);
+    if (!known)
+      fail("the CPU \"", cpu,
+           "\" is not known for AArch64; try generic or neoverse-n1");
+    if (known->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD))
+      features = featureBit("dotprod");
+    return features;
+  }
+  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
+    fail("the CPU \"", cpu,
+         "\" is not known for x86-64; try x86-64, x86-64-v3 or x86-64-v4");
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::getFeaturesForCPU(cpu, names);
+  for (llvm::StringRef name : names)
+    features |= featureBit(name);
+  return features;
+}
+
+Target describe(Architecture architecture, const std::string &cpu) {
+  Target target{architecture, cpu};
+  bool native = cpu == "native";
+  if (native && architecture != kHost)
+    fail("--cpu native needs this machine's own architecture");
+  if (native)
+    target.cpu = llvm::sys::getHostCPUName().str();
+  target.features =
+      native ? runtime::detectCpuFeatures() : featuresOf(architecture, cpu);
+
+  if (target.has("avx512bw") && target.has("avx512vl")) {
+    target.vectorBytes = 64;
+    target.l2Bytes = 1 << 20;
+  } else if (target.has("avx")) {
+    target.vectorBytes = 32;
+  }
+  if (target.vectorBytes == 64 || !target.isX86())
+    target.vectorRegisters = 32;
+  if (long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); native && bytes > 0)
+    target.l1Bytes = bytes;
+  if (long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); native && bytes > 0)
+    target.l2Bytes = bytes;
+  return target;
+}
+
+} // namespace
+
+bool Target::has(std::string_view feature) const {
+  return features & featureBit(feature);
+}
+
+const char *Target::triple() const {
+  return isX86() ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";
+}
+
+std::vector<std::string> Target::featureNames() const {
+  std::vector<std::string> names;
+  for (const runtime::CpuFeature &feature : runtime::kCpuFeatures)
+    if (has(feature.name))
+      names.emplace_back(feature.name);
+  return names;
+}
+
+std::vector<Target> Target::choose(const std::string &triple,
+                                   const std::vector<std::string> &cpus) {
+  Architecture architecture = parseTriple(triple);
+  if (cpus.empty()) {
+    const char *baseline =
+        architecture == Architecture::X86_64 ? "x86-64" : "generic";
+    return {
+        describe(architecture, architecture == kHost ? "native" : baseline)};
+  }
+  std::vector<Target> targets;
+  for (const std::string &cpu : cpus) {
+    Target target = describe(architecture, cpu);
+    if (!llvm::any_of(targets, [&](const Target &earlier) {
+          return earlier.features == target.features;
+        }))
+      targets.push_back(target);
+  }
+  llvm::sort(targets, [](const Target &a, const Target &b) {
+    return std::pair(std::popcount(a.features), a.features) >
+           std::pair(std::popcount(b.features), b.features);
+  });
+  return targets;
+}
+
+} // namespace tenon

@@ -1,0 +1,93 @@
+#include "tools/tenon/Invocation.h"
+#include "tools/tenon/Terminal.h"
+
+#include <iostream>
+
+namespace json = llvm::json;
+
+namespace tenon {
+namespace {
+
+/// Milliseconds, in ascending order.
+std::vector<double> measure(const Invocation &invocation, double seconds) {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t kLeastRuns = 3, kMostRuns = 100000;
+  std::vector<double> times;
+  for (double total = 0; times.size() < kLeastRuns ||
+                         (total < seconds * 1000 && times.size() < kMostRuns);
+       total += times.back()) {
+    Clock::time_point start = Clock::now();
+    invocation.call();
+    times.push_back(
+        std::chrono::duration<double, std::milli>(Clock::now() - start)
+            .count());
+  }
+  llvm::sort(times);
+  return times;
+}
+
+struct KernelRow {
+  std::string name;
+  double milliseconds, share, gigaflops;
+};
+
+std::vector<KernelRow> profile(Invocation &invocation, double seconds) {
+  const TenonLibrary &table = invocation.library.table();
+  std::vector<TenonKernelTime> times(table.kernel_count);
+  invocation.library.setProfile(times.data());
+  auto runs = double(measure(invocation, seconds).size());
+  invocation.library.setProfile(nullptr);
+
+  double total = 0;
+  for (const TenonKernelTime &time : times)
+    total += double(time.nanoseconds);
+  std::vector<KernelRow> rows;
+  for (auto [index, time] : llvm::enumerate(times)) {
+    double nanoseconds = std::max(double(time.nanoseconds), 1.0);
+    if (time.launches)
+      rows.push_back({table.kernel_names[index], nanoseconds / runs / 1e6,
+                      nanoseconds / total, double(time.flops) / nanoseconds});
+  }
+  return rows;
+}
+
+} // namespace
+
+int benchCommand(Request request) {
+  Invocation invocation(request, Invocation::Missing::MakeUp);
+  invocation.call();
+  std::vector<double> times = measure(invocation, request.seconds);
+  double median = times[times.size() / 2];
+  std::vector<KernelRow> rows;
+  if (request.profile)
+    rows = profile(invocation, request.seconds);
+
+  if (request.json) {
+    json::Object result{{"min_ms", times.front()},
+                        {"median_ms", median},
+                        {"runs", times.size()}};
+    json::Array kernels;
+    for (const KernelRow &row : rows)
+      kernels.push_back(json::Object{{"name", jsonText(row.name)},
+                                     {"ms", row.milliseconds},
+                                     {"share", row.share},
+                                     {"gflops", row.gigaflops}});
+    if (request.profile)
+      result["kernels"] = std::move(kernels);
+    printJSON(std::move(result));
+    return 0;
+  }
+  if (request.profile)
+    std::cout << "        ms   share  GFLOP/s  kernel\n";
+  for (const KernelRow &row : rows)
+    std::cout << llvm::formatv("{0,10:f4} {1,6:f1}% {2,8:f1}  {3}\n",
+                               row.milliseconds, row.share * 100, row.gigaflops,
+                               printable(row.name))
+                     .str();
+  std::cout << llvm::formatv("min {0:f4} ms, median {1:f4} ms, {2} runs\n",
+                             times.front(), median, times.size())
+                   .str();
+  return 0;
+}
+
+} // namespace tenon

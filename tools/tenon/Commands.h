@@ -1,0 +1,41 @@
+#ifndef TENON_TOOLS_TENON_COMMANDS_H
+#define TENON_TOOLS_TENON_COMMANDS_H
+
+#include "Driver/Options.h"
+#include "Support/Error.h"
+
+#include <optional>
+
+namespace tenon {
+
+/// A command line that makes no sense, whatever the files hold.
+class UsageError : public Error {
+public:
+  using Error::Error;
+};
+
+/// What the command line asks for.
+struct Request {
+  Source source;
+  Options options;
+  /// As typed: `[NAME=]FILE`.
+  std::vector<std::string> inputs, outputs, fixed;
+  std::optional<Stage> emit;
+  int threads = 0;
+  double seconds = 1;
+  bool json = false, profile = false, toCache = false, clear = false;
+
+  bool isLibrary() const { return source.path.ends_with(".so"); }
+};
+
+// Each gives the exit status.
+int compileCommand(Request request);
+int runCommand(Request request);
+int benchCommand(Request request);
+int checkCommand(Request request);
+int infoCommand(Request request);
+int cacheCommand(Request request);
+
+} // namespace tenon
+
+#endif // TENON_TOOLS_TENON_COMMANDS_H

@@ -1,0 +1,100 @@
+#include "Driver/Cache.h"
+#include "Driver/Pipeline.h"
+#include "Support/File.h"
+#include "tools/tenon/Invocation.h"
+#include "tools/tenon/Terminal.h"
+
+#include <iostream>
+
+namespace json = llvm::json;
+
+namespace tenon {
+
+static json::Array toJSON(const std::vector<ValueSignature> &values) {
+  json::Array list;
+  for (const ValueSignature &value : values)
+    list.push_back(json::Object{
+        {"name", jsonText(value.name)},
+        {"kind", kKindNames[value.kind]},
+        {"type", elementInfo(value.shape.type).name},
+        {"shape", value.shape.sizes},
+        {"dims", json::Array(llvm::map_range(value.shape.names, jsonText))}});
+  return list;
+}
+
+/// For hosts that load the library themselves: where it is, or else which
+/// inputs they must fix first.
+static int compileToCache(const Request &request) {
+  json::Object result;
+  try {
+    result["library"] =
+        jsonText(Cache().libraryFor(request.source, request.options));
+  } catch (const NeedsValues &needs) {
+    result["fix"] = json::Array(llvm::map_range(needs.inputs, jsonText));
+    result["inputs"] = toJSON(needs.signature.inputs);
+    result["outputs"] = toJSON(needs.signature.outputs);
+  }
+  result["files"] =
+      json::Array(llvm::map_range(filesOf(request.source), jsonText));
+  printJSON(std::move(result));
+  return 0;
+}
+
+int compileCommand(Request request) {
+  if (request.outputs.size() > 1 ||
+      (request.outputs.empty() && !request.emit && !request.toCache))
+    throw UsageError("compile needs one -o NAME.so");
+  resolveOptions(request);
+  if (request.toCache)
+    return compileToCache(request);
+
+  std::filesystem::path output =
+      request.outputs.empty() ? "" : request.outputs[0];
+  std::filesystem::path headerPath = output;
+  headerPath.replace_extension(".h");
+  std::error_code absent;
+  if (std::filesystem::equivalent(output, request.source.path, absent) ||
+      (!request.emit && output == headerPath))
+    throw UsageError("-o would overwrite the source or the header");
+
+  std::string text;
+  {
+    Progress progress(request.source.path);
+    Compilation compilation(request.source, request.options);
+    if (!request.emit) {
+      OutputFile header(headerPath);
+      header.write(compilation.writeLibrary(output, output.stem()));
+      header.commit();
+      return 0;
+    }
+    text = compilation.print(*request.emit, output.extension() == ".mlirbc");
+  }
+  if (output.empty())
+    std::cout << text;
+  else
+    writeFile(output, text);
+  return 0;
+}
+
+int cacheCommand(Request request) {
+  Cache cache;
+  if (request.clear)
+    cache.clear();
+  int64_t bytes = 0, count = 0;
+  for (const Cache::Entry &entry : cache.entries()) {
+    bytes += entry.bytes;
+    ++count;
+  }
+  if (request.json)
+    printJSON(json::Object{{"folder", jsonText(cache.folder().string())},
+                           {"libraries", count},
+                           {"bytes", bytes},
+                           {"limit_bytes", Cache::limitBytes()}});
+  else
+    std::cout << printable(cache.folder().string()) << ": " << count
+              << " libraries, " << (bytes >> 20) << " of "
+              << (Cache::limitBytes() >> 20) << " MB\n";
+  return 0;
+}
+
+} // namespace tenon

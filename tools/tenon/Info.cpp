@@ -1,0 +1,95 @@
+#include "tools/tenon/Invocation.h"
+#include "tools/tenon/Terminal.h"
+
+#include <iostream>
+
+namespace json = llvm::json;
+
+namespace tenon {
+namespace {
+
+json::Array toJSON(std::span<const TenonValue> values) {
+  json::Array list;
+  for (const TenonValue &value : values) {
+    const TenonShape &shape = value.shape;
+    json::Object object{
+        {"name", jsonText(value.name)},
+        {"kind", kKindNames[value.kind]},
+        {"type", elementInfo(shape.type).name},
+        {"shape", json::Array(std::span(shape.sizes, shape.rank))},
+        {"dims", json::Array(llvm::map_range(std::span(shape.names, shape.rank),
+                                             jsonText))}};
+    if (*value.format)
+      object["format"] = jsonText(value.format);
+    list.push_back(std::move(object));
+  }
+  return list;
+}
+
+void printValues(const char *heading, std::span<const TenonValue> values) {
+  for (const TenonValue &value : values) {
+    std::string text = concatenate(value.name, ": ", describe(value.shape));
+    if (value.kind != TENON_TENSOR)
+      text += concatenate(" ", kKindNames[value.kind], " ", value.format);
+    std::cout << "  " << heading << printable(text) << "\n";
+  }
+}
+
+std::string toText(const json::Value &value) {
+  std::vector<std::string> parts;
+  if (std::optional<llvm::StringRef> text = value.getAsString())
+    return text->str();
+  if (const json::Array *array = value.getAsArray()) {
+    for (const json::Value &element : *array)
+      parts.push_back(toText(element));
+  } else if (const json::Object *object = value.getAsObject()) {
+    for (const auto *member : json::sortedElements(*object))
+      parts.push_back(member->first.str() + " " + toText(member->second));
+  } else {
+    return llvm::formatv("{0}", value);
+  }
+  return parts.empty() ? "none" : llvm::join(parts, ", ");
+}
+
+} // namespace
+
+int infoCommand(Request request) {
+  Library library(libraryFor(request));
+  llvm::Expected<json::Value> parsed = json::parse(library.table().description);
+  if (llvm::errorToBool(parsed.takeError()) || !parsed->getAsObject())
+    fail(request.source.path, ": the library's description is damaged");
+  json::Object &description = *parsed->getAsObject();
+
+  if (request.json) {
+    json::Array entries;
+    for (const TenonEntry &entry : library.entries())
+      entries.push_back(json::Object{{"name", jsonText(entry.name)},
+                                     {"inputs", toJSON(inputsOf(entry))},
+                                     {"outputs", toJSON(outputsOf(entry))}});
+    if (entries.size() == 1)
+      for (const char *key : {"inputs", "outputs"})
+        description[key] = *entries[0].getAsObject()->get(key);
+    description["entries"] = std::move(entries);
+    printJSON(std::move(description));
+    return 0;
+  }
+
+  for (const TenonEntry &entry : library.entries()) {
+    std::cout << "function " << printable(entry.name) << "\n";
+    printValues("input  ", inputsOf(entry));
+    printValues("output ", outputsOf(entry));
+  }
+  if (json::Array *cpus = description.getArray("cpus"))
+    for (json::Value &cpu : *cpus)
+      if (json::Object *fields = cpu.getAsObject())
+        cpu = concatenate(toText((*fields)["name"]), " (",
+                          toText((*fields)["features"]), ")");
+  for (const auto *member : json::sortedElements(description)) {
+    std::string heading = member->first.str();
+    llvm::replace(heading, '_', ' ');
+    std::cout << printable(heading + ": " + toText(member->second)) << "\n";
+  }
+  return 0;
+}
+
+} // namespace tenon

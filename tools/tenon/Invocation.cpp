@@ -1,0 +1,143 @@
+#include "tools/tenon/Invocation.h"
+
+#include "Driver/Cache.h"
+#include "Driver/Frontends.h"
+#include "tools/tenon/Terminal.h"
+#include "tools/tenon/Values.h"
+
+#include <iostream>
+
+namespace tenon {
+
+std::vector<std::string> matchFiles(const std::vector<std::string> &arguments,
+                                    const std::vector<std::string> &names,
+                                    const char *what) {
+  std::vector<std::string> files(names.size()), unnamed;
+  for (const std::string &argument : arguments) {
+    // Both names and paths may hold '='.
+    const std::string *longest = nullptr;
+    for (const std::string &name : names)
+      if (argument.starts_with(name + "=") &&
+          (!longest || name.size() > longest->size()))
+        longest = &name;
+    size_t equals = argument.find('=');
+    if (longest && !files[longest - names.data()].empty())
+      throw UsageError(concatenate(what, " \"", *longest, "\" is given twice"));
+    if (longest)
+      files[longest - names.data()] = argument.substr(longest->size() + 1);
+    else if (equals != std::string::npos &&
+             !std::filesystem::exists(argument) &&
+             !std::filesystem::is_directory(
+                 std::filesystem::path(argument).parent_path()))
+      fail("there is no ", what, " \"", argument.substr(0, equals),
+           "\"; the program has ",
+           names.empty() ? "none" : llvm::join(names, ", "));
+    else
+      unnamed.push_back(argument);
+  }
+  auto next = files.begin();
+  for (const std::string &file : unnamed) {
+    next = std::find(next, files.end(), "");
+    if (next == files.end())
+      fail(file, ": the program has only ", names.size(), " ", what,
+           names.size() == 1 ? "" : "s");
+    *next = file;
+  }
+  return files;
+}
+
+void resolveOptions(Request &request) {
+  for (const std::string &argument : std::exchange(request.fixed, {})) {
+    size_t equals = argument.find('=');
+    if (equals == std::string::npos)
+      throw UsageError("--fix takes NAME=FILE, not " + argument);
+    request.options.fixed[argument.substr(0, equals)] =
+        readValue(argument.substr(equals + 1), nullptr).arrays.front();
+  }
+}
+
+static void fixInputs(Request &request, const NeedsValues &needs) {
+  std::vector<std::string> names;
+  for (const ValueSignature &input : needs.signature.inputs)
+    names.push_back(input.name);
+  std::vector<std::string> files = matchFiles(request.inputs, names, "input");
+  request.inputs.clear();
+  for (auto [name, file] : llvm::zip(names, files))
+    if (!llvm::is_contained(needs.inputs, name) && !file.empty())
+      request.inputs.push_back(concatenate(name, "=", file));
+    else if (llvm::is_contained(needs.inputs, name) && file.empty())
+      fail(request.source.path, ": input \"", name,
+           "\" decides the program's structure; give it with -i");
+    else if (!file.empty())
+      request.options.fixed[name] = readValue(file, nullptr).arrays.front();
+}
+
+std::string libraryFor(Request &request) {
+  if (request.isLibrary())
+    return request.source.path;
+  resolveOptions(request);
+  Progress progress(request.source.path);
+  while (true) {
+    try {
+      return Cache().libraryFor(request.source, request.options);
+    } catch (const NeedsValues &needs) {
+      fixInputs(request, needs);
+    }
+  }
+}
+
+Invocation::Invocation(Request &request, Missing missing)
+    : subject(request.source.path.empty() ? "" : request.source.path + ": "),
+      library(libraryFor(request)) {
+  library.setThreads(request.threads);
+  entry = &library.entry(request.options.entry);
+  std::vector<std::string> names;
+  for (const TenonValue &input : inputsOf(*entry))
+    names.emplace_back(input.name);
+  std::vector<std::string> files = matchFiles(request.inputs, names, "input");
+
+  std::map<std::string, int64_t> sizes = request.options.dims;
+  inputs.resize(files.size());
+  for (auto [declared, file, value] :
+       llvm::zip(inputsOf(*entry), files, inputs)) {
+    if (file.empty() && missing == Missing::Refuse)
+      fail(subject, "input \"", declared.name, "\" (", describe(declared.shape),
+           ") is missing; give it with -i");
+    if (file.empty())
+      continue;
+    value = readValue(file, &declared);
+    const std::vector<int64_t> &shape = value.arrays.front().shape;
+    if (value.kind == TENON_TENSOR && int(shape.size()) == declared.shape.rank)
+      for (auto [axis, size] : llvm::enumerate(shape))
+        if (*declared.shape.names[axis])
+          sizes[declared.shape.names[axis]] = size;
+  }
+  for (auto [declared, file, value] :
+       llvm::zip(inputsOf(*entry), files, inputs)) {
+    if (!file.empty())
+      continue;
+    TenonValue wanted = declared;
+    if (auto given = request.options.shapes.find(declared.name);
+        given != request.options.shapes.end() &&
+        int(given->second.size()) == wanted.shape.rank)
+      wanted.shape.sizes = given->second.data();
+    value = makeUpValue(wanted, sizes);
+    std::cerr << "made up " << printable(declared.name) << ": "
+              << value.arrays.back().describe() << "\n";
+  }
+}
+
+std::vector<HostValue> Invocation::call() const {
+  try {
+    return library.call(*entry, inputs);
+  } catch (const Error &error) {
+    std::string file = std::filesystem::path(subject).filename();
+    std::string_view message = error.what();
+    // The library's messages name the source without its folder.
+    if (file.size() > 2 && message.starts_with(file.substr(0, file.size() - 1)))
+      fail(subject.substr(0, subject.size() - file.size()), message);
+    fail(subject, message);
+  }
+}
+
+} // namespace tenon

@@ -1,0 +1,36 @@
+#ifndef TENON_TOOLS_TENON_INVOCATION_H
+#define TENON_TOOLS_TENON_INVOCATION_H
+
+#include "loader/Library.h"
+#include "tools/tenon/Commands.h"
+
+namespace tenon {
+
+/// The file for each of `names`, or none, from arguments `[NAME=]FILE`.
+std::vector<std::string> matchFiles(const std::vector<std::string> &arguments,
+                                    const std::vector<std::string> &names,
+                                    const char *what);
+
+/// Reads the files that the request's options depend on.
+void resolveOptions(Request &request);
+
+/// The library that the request names, or its source's from the cache. Inputs
+/// that decide the structure move from the request's inputs to its options.
+std::string libraryFor(Request &request);
+
+/// A library, loaded, with the request's inputs.
+struct Invocation {
+  enum class Missing { Refuse, MakeUp };
+  Invocation(Request &request, Missing missing);
+
+  std::vector<HostValue> call() const;
+
+  std::string subject;
+  Library library;
+  const TenonEntry *entry = nullptr;
+  std::vector<HostValue> inputs;
+};
+
+} // namespace tenon
+
+#endif // TENON_TOOLS_TENON_INVOCATION_H

@@ -1,0 +1,120 @@
+#include "tools/tenon/Values.h"
+
+#include "Files/Npy.h"
+#include "Support/Error.h"
+#include "tools/tenon/Terminal.h"
+
+#include "llvm/Support/DJB.h"
+
+#include <random>
+
+namespace tenon {
+
+static bool hasExtension(llvm::StringRef path, llvm::StringRef extension) {
+  return path.ends_with_insensitive(extension);
+}
+
+HostValue readValue(const std::string &path, const TenonValue *declared) {
+  if (!hasExtension(path, ".npy"))
+    fail(path, ": an input must be an .npy, .pb, .mtx or .tns file");
+  Array array = readNpy(path);
+  // NumPy saves the types that it lacks as raw bytes.
+  auto wanted = TenonType(declared ? declared->shape.type : array.type);
+  bool isRaw = array.type == TENON_U8 || array.type == TENON_U16;
+  if (isRaw && (wanted == TENON_BF16 || wanted >= TENON_I4) &&
+      elementInfo(wanted).bytes == elementInfo(array.type).bytes)
+    array.type = wanted;
+  if (array.type == TENON_I64 && wanted == TENON_I48)
+    array.type = wanted;
+  return {TENON_TENSOR, {array}};
+}
+
+void checkWritable(const std::string &path, const TenonValue &declared) {
+  if (!hasExtension(path, ".npy"))
+    fail(path, ": an output must be an .npy, .pb, .mtx or .tns file");
+  if (declared.kind != TENON_TENSOR)
+    fail(path, ": output \"", declared.name, "\" is of the kind ",
+         kKindNames[declared.kind], ", which an .npy file cannot hold");
+}
+
+void writeValue(const std::string &path, const HostValue &value,
+                const TenonValue &declared) {
+  writeNpy(path, value.arrays.front());
+}
+
+HostValue makeUpValue(const TenonValue &declared,
+                      const std::map<std::string, int64_t> &sizes) {
+  if (declared.kind != TENON_TENSOR)
+    fail("input \"", declared.name, "\" cannot be made up; give it with -i");
+  std::vector<int64_t> shape;
+  for (int axis = 0; axis < declared.shape.rank; ++axis) {
+    auto named = sizes.find(declared.shape.names[axis]);
+    int64_t size = declared.shape.sizes[axis];
+    shape.push_back(size >= 0              ? size
+                    : named == sizes.end() ? 1
+                                           : named->second);
+  }
+  Array array = Array::zeros(TenonType(declared.shape.type), shape);
+  std::mt19937 random(llvm::djbHash(declared.name));
+  auto fill = [&]<typename T>(T, auto next) {
+    for (T &element : array.as<T>())
+      element = T(next());
+  };
+  auto unit = [&] { return random() / 4294967296.0; };
+  // Wide integers are often indices or masks, for which 1 is safe.
+  if (array.type == TENON_F32)
+    fill(float(), unit);
+  else if (array.type == TENON_F64)
+    fill(double(), unit);
+  else if (array.type == TENON_F16)
+    fill(uint16_t(), [&] { return 0x3000 + random() % 0xc00; });
+  else if (array.type == TENON_BF16)
+    fill(uint16_t(), [&] { return 0x3e00 + random() % 0x180; });
+  else if (array.type == TENON_I8 || array.type == TENON_U8)
+    fill(uint8_t(), std::ref(random));
+  else
+    for (int64_t index : llvm::seq(array.size()))
+      static_cast<char *>(array.data)[index * elementInfo(array.type).bytes] =
+          1;
+  return {TENON_TENSOR, {array}};
+}
+
+static std::string summarise(const Array &array, const TenonValue &declared) {
+  constexpr int64_t kShown = 16;
+  std::ostringstream text;
+  text << array.describe() << " =";
+  bool isWide = array.type == TENON_I64 || array.type == TENON_I32;
+  for (int64_t index : llvm::seq(std::min(array.size(), kShown))) {
+    auto integer = [&] { return int64_t(array.at(index)); };
+    text << " ";
+    if (array.type == TENON_LABEL && integer() < declared.label_count)
+      text << printable(declared.labels[integer()]);
+    else if (isWide)
+      text << (array.type == TENON_I64 ? array.as<int64_t>()[index]
+                                       : integer());
+    else
+      text << array.at(index);
+  }
+  if (array.size() <= kShown)
+    return text.str();
+  double low = INFINITY, high = -INFINITY, sum = 0;
+  for (int64_t index : llvm::seq(array.size())) {
+    low = std::min(low, array.at(index));
+    high = std::max(high, array.at(index));
+    sum += array.at(index);
+  }
+  text << " ... (min " << low << ", max " << high << ", mean "
+       << sum / double(array.size()) << ")";
+  return text.str();
+}
+
+std::string summarise(const HostValue &value, const TenonValue &declared) {
+  std::string text = printable(declared.name) + ":";
+  if (value.kind != TENON_TENSOR)
+    text += concatenate(" ", kKindNames[value.kind], " of");
+  for (auto [index, array] : llvm::enumerate(value.arrays))
+    text += (index ? "; " : " ") + summarise(array, declared);
+  return text;
+}
+
+} // namespace tenon
