@@ -4,6 +4,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the unit tests" ON)
 option(TENON_STATIC_LLVM "Link MLIR and LLVM into the program" OFF)
+set(TENON_PYTHON "" CACHE FILEPATH "The interpreter to build the package for")
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -31,7 +32,8 @@ include(cmake/Runtime.cmake)
 # Everything that knows nothing of LLVM, for the hosts that only load and call.
 file(GLOB host_sources CONFIGURE_DEPENDS
   lib/Support/*.cpp lib/Files/*.cpp loader/*.cpp)
-add_library(TenonHost STATIC ${host_sources} runtime/ThreadPool.cpp)
+add_library(TenonHost STATIC ${host_sources} runtime/ThreadPool.cpp
+  runtime/CpuFeatures.cpp)
 target_include_directories(TenonHost PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/lib;${PROJECT_SOURCE_DIR}/include>")
 target_compile_options(TenonHost PRIVATE -O2)
@@ -60,4 +62,8 @@ if(TENON_BUILD_TESTS)
   file(GLOB unit_sources CONFIGURE_DEPENDS test/unit/*.cpp)
   add_executable(tenon-unit-tests EXCLUDE_FROM_ALL ${unit_sources})
   target_link_libraries(tenon-unit-tests PRIVATE TenonCompiler GTest::gtest_main)
+endif()
+
+if(TENON_PYTHON OR SKBUILD)
+  include(cmake/Python.cmake)
 endif()

@@ -3,9 +3,10 @@
 BUILD := build
 VENV := $(BUILD)/venv
 PYTHON := $(VENV)/bin/python
+export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
 
-.PHONY: all packages demo test test-lit test-unit test-python lint lint-changed format bench clean
+.PHONY: all packages python wheel demo test test-lit test-unit test-python lint lint-changed format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -27,6 +28,14 @@ $(BUILD)/python-%.stamp: requirements/%.txt | $(PYTHON)
 debian-%: requirements/debian-%.txt
 	@scripts/install-packages $<
 
+# The package, importable from build/python.
+python: $(BUILD)/build.ninja $(BUILD)/python-test.stamp
+	@test -d $(BUILD)/python || cmake $(BUILD) -DTENON_PYTHON=$(CURDIR)/$(PYTHON)
+	@ninja -C $(BUILD)
+
+wheel: debian-wheel | $(PYTHON)
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/dist .
+
 demo: all
 	@examples/demo.sh $(BUILD)/demo
 
@@ -39,19 +48,19 @@ test-unit: all debian-test
 test-lit: all $(BUILD)/python-test.stamp
 	$(VENV)/bin/lit -sv test/lit
 
-test-python: all debian-test $(BUILD)/python-test.stamp
+test-python: python debian-test
 	$(PYTHON) -m pytest -n auto
 
-lint: all debian-lint $(BUILD)/python-test.stamp
+lint: python debian-lint
 	@$(PYTHON) scripts/lint.py
 
-lint-changed: all debian-lint $(BUILD)/python-test.stamp
+lint-changed: python debian-lint
 	@$(PYTHON) scripts/lint.py --since $(or $(SINCE),main)
 
 format: debian-lint $(BUILD)/python-test.stamp
 	@$(PYTHON) scripts/lint.py --format
 
-bench: all $(BUILD)/python-bench.stamp
+bench: python $(BUILD)/python-bench.stamp
 	@$(PYTHON) -m bench $(SUITES)
 
 clean:

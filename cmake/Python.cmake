@@ -1,0 +1,28 @@
+# The Python package: installed into a wheel, or linked together in build/python.
+
+if(TENON_PYTHON)
+  set(Python_EXECUTABLE ${TENON_PYTHON})
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS python/*.cpp)
+nanobind_add_module(_loader NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_loader PRIVATE TenonHost)
+target_link_options(_loader PRIVATE -Wl,--exclude-libs,ALL)
+target_compile_options(_loader PRIVATE -O2)
+target_compile_options(nanobind-static PRIVATE -O2 -DNDEBUG)
+
+install(TARGETS _loader DESTINATION tenon COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS tenon DESTINATION tenon/bin COMPONENT python EXCLUDE_FROM_ALL)
+
+set(package ${PROJECT_BINARY_DIR}/python/tenon)
+set_target_properties(_loader PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS python/tenon/*.py)
+foreach(path ${modules} ${PROJECT_BINARY_DIR}/bin)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+endforeach()

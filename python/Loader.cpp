@@ -1,0 +1,188 @@
+// The module tenon._loader. It passes flat arrays; the package does the rest.
+
+#include "loader/Library.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+
+#include <numeric>
+
+namespace nb = nanobind;
+
+namespace tenon {
+namespace {
+
+/// How NumPy holds a type; those that it lacks travel as integers.
+nb::dlpack::dtype storageOf(int type) {
+  using Code = nb::dlpack::dtype_code;
+  const ElementTypeInfo &info = elementInfo(type);
+  Code code = info.cType[0] == 'u' ? Code::UInt : Code::Int;
+  if (type == TENON_BOOL)
+    code = Code::Bool;
+  if (type == TENON_F16 || type == TENON_F32 || type == TENON_F64)
+    code = Code::Float;
+  return {uint8_t(code), uint8_t(info.bytes * 8), 1};
+}
+
+/// The memory of an argument, held for the length of a call.
+class View {
+public:
+  View() = default;
+  View(const View &) = delete;
+  ~View() { PyBuffer_Release(&buffer); }
+
+  /// Whether `object` is contiguous and aligned, and has that type.
+  bool open(nb::handle object, int type) {
+    if (PyObject_GetBuffer(object.ptr(), &buffer,
+                           PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)) {
+      PyErr_Clear();
+      return false;
+    }
+    using Code = nb::dlpack::dtype_code;
+    nb::dlpack::dtype storage = storageOf(type);
+    auto code = Code(storage.code);
+    std::string_view letters = code == Code::Float  ? "efd"
+                               : code == Code::Int  ? "bhilq"
+                               : code == Code::UInt ? "BHILQ"
+                                                    : "?";
+    std::string_view format = buffer.format;
+    return format.size() == 1 && letters.find(format) != letters.npos &&
+           buffer.itemsize * 8 == storage.bits &&
+           uintptr_t(buffer.buf) % buffer.itemsize == 0;
+  }
+
+  Py_buffer buffer{};
+};
+
+/// A name may be any bytes.
+nb::object text(std::string_view bytes) {
+  return nb::steal(
+      PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "backslashreplace"));
+}
+
+nb::dict describeShape(const TenonShape &shape) {
+  nb::list sizes, names;
+  for (int axis = 0; axis < shape.rank; ++axis) {
+    sizes.append(shape.sizes[axis]);
+    names.append(text(shape.names[axis]));
+  }
+  nb::dict fields;
+  fields["type"] = elementInfo(shape.type).name;
+  fields["shape"] = sizes;
+  fields["dims"] = names;
+  return fields;
+}
+
+nb::list describeValues(std::span<const TenonValue> values) {
+  nb::list list;
+  for (const TenonValue &value : values) {
+    nb::dict fields = describeShape(value.shape);
+    nb::list arrays, labels;
+    for (const TenonShape &array : std::span(value.arrays, value.array_count))
+      arrays.append(describeShape(array));
+    for (const char *label : std::span(value.labels, value.label_count))
+      labels.append(text(label));
+    fields["name"] = text(value.name);
+    fields["kind"] = kKindNames[value.kind];
+    fields["format"] = text(value.format);
+    fields["arrays"] = arrays;
+    fields["labels"] = labels;
+    list.append(fields);
+  }
+  return list;
+}
+
+class Function {
+public:
+  Function(const std::string &path, const std::string &name)
+      : library(path), entry(library.entry(name)) {
+    for (const TenonValue &value : inputsOf(entry))
+      for (const TenonShape &array : std::span(value.arrays, value.array_count))
+        inputTypes.push_back(array.type);
+    for (const TenonValue &value : outputsOf(entry))
+      for (const TenonShape &array : std::span(value.arrays, value.array_count))
+        outputRanks.push_back(array.rank);
+  }
+
+  nb::object call(const nb::tuple &arguments) const {
+    if (arguments.size() != inputTypes.size())
+      return nb::none();
+    std::vector<View> views(inputTypes.size());
+    std::vector<TenonArray> arrays(inputTypes.size() + outputRanks.size());
+    for (size_t index = 0; index < views.size(); ++index) {
+      if (!views[index].open(arguments[index], inputTypes[index]))
+        return nb::none();
+      const Py_buffer &buffer = views[index].buffer;
+      arrays[index] = {buffer.buf, nullptr, buffer.shape, buffer.ndim,
+                       inputTypes[index]};
+    }
+    TenonArray *results = arrays.data() + views.size();
+    std::vector<int64_t> sizes(
+        std::accumulate(outputRanks.begin(), outputRanks.end(), 1));
+    for (size_t index = 0, used = 0; index < outputRanks.size();
+         used += outputRanks[index++])
+      results[index].sizes = &sizes[used];
+    {
+      nb::gil_scoped_release release;
+      library.call(entry, arrays.data(), results);
+    }
+
+    nb::list outputs;
+    for (const TenonArray &result : std::span(results, outputRanks.size())) {
+      nb::capsule owner(result.allocated,
+                        [](void *memory) noexcept { std::free(memory); });
+      outputs.append(nb::ndarray<nb::numpy>(
+          result.data, result.rank, reinterpret_cast<size_t *>(result.sizes),
+          owner, nullptr, storageOf(result.type)));
+    }
+    return outputs;
+  }
+
+  Library library;
+  const TenonEntry &entry;
+
+private:
+  std::vector<int> inputTypes, outputRanks;
+};
+
+void translateError(const std::exception_ptr &thrown, void *) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error &error) {
+    nb::object type = nb::module_::import_("tenon._errors").attr("Error");
+    nb::object raised = type(text(error.what()));
+    if (const auto *failed = dynamic_cast<const CallError *>(&error))
+      raised.attr("status") = failed->status;
+    PyErr_SetObject(type.ptr(), raised.ptr());
+  }
+}
+
+} // namespace
+} // namespace tenon
+
+NB_MODULE(_loader, module) {
+  using namespace tenon;
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translateError);
+  module.def("set_default_threads", setDefaultThreads);
+  nb::dict types;
+  for (const ElementTypeInfo &info : kElementTypes)
+    types[info.name] = info.numpyName;
+  module.attr("NUMPY_NAMES") = types;
+
+  nb::class_<Function>(module, "Function")
+      .def(nb::init<const std::string &, const std::string &>())
+      .def("call", &Function::call)
+      .def("set_threads",
+           [](Function &self, int count) { self.library.setThreads(count); })
+      .def_prop_ro(
+          "inputs",
+          [](Function &self) { return describeValues(inputsOf(self.entry)); })
+      .def_prop_ro(
+          "outputs",
+          [](Function &self) { return describeValues(outputsOf(self.entry)); })
+      .def_prop_ro("description", [](Function &self) {
+        return text(self.library.table().description);
+      });
+}

@@ -1,0 +1,7 @@
+class Error(Exception):
+    """Bad input: a source that does not compile, or arguments that do not fit."""
+
+    __module__ = "tenon"
+
+    status: int = 1
+    """The `TenonStatus` of a failed call."""

@@ -1,0 +1,223 @@
+"""Compiled programs on dense tensors."""
+
+import json
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tenon import _compiler, _loader
+from tenon._errors import Error
+from tenon._origin import Origin
+from tenon._values import Array, Value, to_array
+
+PathLike = str | os.PathLike[str]
+
+
+def check_threads(count: int | None) -> int:
+    if count is not None and (not isinstance(count, int) or not 0 <= count <= 256):
+        raise Error(f"the number of threads must be from 1 to 256, not {count!r}")
+    return count or 0
+
+
+class Model:
+    """A compiled program. Call it with arrays, from any number of threads.
+
+    It pickles as its source, and is compiled again, through the cache, where it is unpickled.
+    """
+
+    __module__ = "tenon"
+
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+
+    def __init__(
+        self,
+        origin: Origin,
+        options: Sequence[str] = (),
+        entry: str = "",
+        threads: int | None = None,
+        fixed: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._origin, self._options, self._entry = origin, tuple(options), entry
+        self._threads, self._fixed = check_threads(threads), dict(fixed or {})
+        self._function: _loader.Function | None = None
+        # The inputs that decide the structure, and the model for each set of their values.
+        self._deciding: list[str]
+        self._specialised: dict[object, Model] = {}
+
+        answer: dict[str, Any] = {"library": str(origin.path)}
+        if origin.is_library:
+            origin.include([origin.path.with_suffix(".h"), Path(f"{origin.path}.weights")])
+        else:
+            answer = json.loads(self._compile("--to-cache"))
+            origin.include([Path(name) for name in answer["files"]])
+        self._deciding = answer.get("fix", [])
+        if not self._deciding and not self._is_foreign():
+            self._function = _loader.Function(answer["library"], entry)
+            self._function.set_threads(self._threads)
+            answer = {"inputs": self._function.inputs, "outputs": self._function.outputs}
+        self.inputs = tuple(map(Value.parse, answer.get("inputs", ())))
+        self.outputs = tuple(map(Value.parse, answer.get("outputs", ())))
+        self._input_names = [value.name for value in self.inputs]
+        self._output_names = [value.name for value in self.outputs]
+        self._is_plain = all(value.is_plain for value in self.inputs + self.outputs)
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        """Gives one array, or a tuple of them."""
+        if keywords:
+            if len(arguments) > len(self.inputs):
+                raise self._wrong_count(arguments)
+            given = dict(zip(self._input_names, arguments, strict=False))
+            for name in given.keys() & keywords.keys():
+                raise Error(f'input "{name}" is given twice')
+            arguments = self._in_order(given | keywords)
+        results = self._call(arguments)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes and gives values by name."""
+        return dict(zip(self._output_names, self._call(self._in_order(inputs)), strict=True))
+
+    def save(self, path: PathLike) -> None:
+        """Writes the library, which needs no compiler, and its C header beside it."""
+        self._origin.check_unchanged()
+        if not self._origin.is_library:
+            self._compile("-o", os.fspath(path))
+            return
+        source = self._origin.path
+        try:
+            for old, new in (
+                (Path(f"{source}.weights"), Path(f"{os.fspath(path)}.weights")),
+                (source.with_suffix(".h"), Path(path).with_suffix(".h")),
+                (source, Path(path)),
+            ):
+                if old.exists():
+                    with tempfile.TemporaryDirectory(dir=new.parent) as folder:
+                        os.replace(shutil.copy(old, folder), new)
+        except OSError as error:
+            raise Error(f"{path}: cannot write the file: {error.strerror}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._origin, self._options, self._entry, self._threads, self._fixed)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(repr, side)) for side in (self.inputs, self.outputs))
+        return f"<tenon.Model {self._origin.path.name} ({inputs}) -> ({outputs})>"
+
+    def _is_foreign(self) -> bool:
+        targets = [option for option in self._options if option.startswith("--target=")]
+        machine = {"aarch64": ("aarch64", "arm64"), "x86_64": ("x86_64", "amd64")}
+        own = machine.get(platform.machine(), ())
+        return any(not target.removeprefix("--target=").startswith(own) for target in targets)
+
+    def _compile(self, *more: str) -> str:
+        arguments = ["compile", str(self._origin.path), *self._options, *more]
+        if self._entry:
+            arguments.append(f"--entry={self._entry}")
+        if not self._fixed:
+            return _compiler.run(arguments)
+        with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
+            for index, (name, value) in enumerate(self._fixed.items()):
+                np.save(f"{folder}/{index}.npy", value)
+                arguments.append(f"--fix={name}={folder}/{index}.npy")
+            return _compiler.run(arguments)
+
+    def _wrong_count(self, arguments: Sequence[Any]) -> Error:
+        names = ", ".join(self._input_names)
+        return Error(f"the model takes {len(self.inputs)} inputs ({names}), not {len(arguments)}")
+
+    def _in_order(self, given: Mapping[str, Any]) -> tuple[Any, ...]:
+        try:
+            if len(given) == len(self._input_names):
+                return tuple([given[name] for name in self._input_names])
+        except KeyError:
+            pass
+        except TypeError:
+            raise Error("the inputs must be a mapping from names to values") from None
+        for name in given:
+            if name not in self._input_names:
+                known = ", ".join(self._input_names)
+                raise Error(f'there is no input "{name}"; the model has {known}')
+        for value in self.inputs:
+            if value.name not in given and not value.kind.startswith("optional"):
+                raise Error(f'input "{value.name}" is missing')
+        return tuple(given.get(name) for name in self._input_names)
+
+    def _call(self, arguments: tuple[Any, ...]) -> list[Any]:
+        if self._is_plain and self._function:
+            results = self._function.call(arguments)
+            if results is not None:
+                return results
+        if self._is_foreign():
+            raise Error("the model was compiled for another architecture; it can only be saved")
+        if len(arguments) != len(self.inputs):
+            raise self._wrong_count(arguments)
+        if not self._function:
+            return self._call_specialised(dict(zip(self._input_names, arguments, strict=True)))
+        pairs = zip(self.inputs, arguments, strict=True)
+        arrays = self._function.call(tuple(a for value, x in pairs for a in value.flatten(x)))
+        assert arrays is not None
+        remaining = iter(arrays)
+        return [value.assemble(remaining) for value in self.outputs]
+
+    def _call_specialised(self, given: dict[str, Any]) -> list[Any]:
+        fixed = {
+            value.name: to_array(given.pop(value.name), value.type, value.name).copy()
+            for value in self.inputs
+            if value.name in self._deciding
+        }
+        key = tuple((array.shape, array.tobytes()) for array in fixed.values())
+        if key not in self._specialised:
+            self._origin.check_unchanged()
+            self._specialised[key] = Model(
+                self._origin, self._options, self._entry, self._threads, self._fixed | fixed
+            )
+        return self._specialised[key]._call(tuple(given.values()))
+
+
+def compile(
+    source: Any,
+    *,
+    dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    fix: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    cpu: str | Sequence[str] | None = None,
+    target: str | None = None,
+    entry: str | None = None,
+    optimize: bool = True,
+    dense_weights: bool = False,
+) -> Model:
+    """Compiles an `.onnx`, `.mlir` or `.ta` file, or an `onnx.ModelProto`, through the cache.
+
+    The options are those of the command line; `optimize=False` is `-O0`.
+    """
+    options = [f"--dim={name}={size}" for name, size in (dims or {}).items()]
+    for name, shape in (shapes or {}).items():
+        options.append(f"--shape={name}={'x'.join(map(str, shape))}")
+    if cpu:
+        options.append(f"--cpu={cpu if isinstance(cpu, str) else ','.join(cpu)}")
+    if target:
+        options.append(f"--target={target}")
+    options += ["-O0"] * (not optimize) + ["--dense-weights"] * dense_weights
+    fixed = {name: np.array(value) for name, value in (fix or {}).items()}
+    return Model(Origin.of(source), options, entry or "", threads, fixed)
+
+
+def load(path: PathLike, *, threads: int | None = None, entry: str | None = None) -> Model:
+    """Opens a library that `Model.save` or `tenon compile` wrote."""
+    origin = Origin(Path(path))
+    if not origin.is_library:
+        raise Error(f"{path}: a library's name ends in .so; use tenon.compile for a source")
+    return Model(origin, entry=entry or "", threads=threads)
+
+
+def set_num_threads(count: int | None) -> None:
+    """For all that was compiled without `threads`. None restores the default."""
+    _loader.set_default_threads(check_threads(count))
