@@ -16,6 +16,11 @@ namespace tenon {
 void registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registry.insert<onnx::ONNXDialect, rt::RTDialect>();
+}
+
 void registerPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
