@@ -6,9 +6,13 @@ const Lowering &findLowering(StringRef name) {
   static const llvm::StringMap<Lowering> lowerings = [] {
     llvm::StringMap<Lowering> all;
     for (auto family :
-         {activationLowerings, arithmeticLowerings, indexingLowerings,
-          linearAlgebraLowerings, normalizationLowerings, reductionLowerings,
-          shapeLowerings, windowLowerings})
+         {activationLowerings,    arithmeticLowerings,    attentionLowerings,
+          containerLowerings,     controlFlowLowerings,   indexingLowerings,
+          linearAlgebraLowerings, normalizationLowerings, optimizerLowerings,
+          quantizationLowerings,  randomLowerings,        recurrentLowerings,
+          reductionLowerings,     resizeLowerings,        samplingLowerings,
+          selectionLowerings,     shapeLowerings,         signalLowerings,
+          tabularLowerings,       treeLowerings,          windowLowerings})
       for (const Lowering &lowering : family())
         all.try_emplace(lowering.name, lowering);
     return all;

@@ -8,11 +8,24 @@ namespace tenon::onnx {
 
 Lowerings activationLowerings();
 Lowerings arithmeticLowerings();
+Lowerings attentionLowerings();
+Lowerings containerLowerings();
+Lowerings controlFlowLowerings();
 Lowerings indexingLowerings();
 Lowerings linearAlgebraLowerings();
 Lowerings normalizationLowerings();
+Lowerings optimizerLowerings();
+Lowerings quantizationLowerings();
+Lowerings randomLowerings();
+Lowerings recurrentLowerings();
 Lowerings reductionLowerings();
+Lowerings resizeLowerings();
+Lowerings samplingLowerings();
+Lowerings selectionLowerings();
 Lowerings shapeLowerings();
+Lowerings signalLowerings();
+Lowerings tabularLowerings();
+Lowerings treeLowerings();
 Lowerings windowLowerings();
 
 const Lowering &findLowering(StringRef name);

@@ -28,6 +28,15 @@ int64_t Node::opset() const {
   return kNewestOpset;
 }
 
+uint64_t Node::identity() const {
+  uint64_t hash = 0;
+  for (Operation *holder = op; holder->getBlock();
+       holder = holder->getParentOp())
+    hash = hash * 0x100000001b3 + 2 * std::distance(holder->getBlock()->begin(),
+                                                    holder->getIterator());
+  return hash;
+}
+
 const Datum &Node::datum(size_t index) const {
   if (!has(index))
     fail(inputName(op, index), " is missing");
@@ -63,11 +72,13 @@ Integers Node::constants(size_t index) const {
   return *values;
 }
 
-std::optional<Dims> Node::list(size_t index, StringRef attribute) {
-  if (has(index))
-    return toDims(input(index));
-  return has(attribute) ? std::optional(join<Dim>(integers(attribute)))
-                        : std::nullopt;
+std::optional<Dims> Node::list(size_t index, StringRef attribute,
+                               const Dim &length) {
+  if (!has(index) && !has(attribute))
+    return std::nullopt;
+  Tensor entries =
+      has(index) ? flatten(input(index)) : constantTensor(integers(attribute));
+  return toDims(withShape(entries, {length}, attribute));
 }
 
 std::optional<Integers> Node::constantList(size_t index, StringRef attribute) {
@@ -82,7 +93,7 @@ bool Node::wants(size_t output) const {
 }
 
 Attribute Node::read(StringRef name) {
-  seen.push_back(name);
+  seen.insert(name);
   return op->getAttr(name);
 }
 
@@ -166,13 +177,11 @@ Tensor Node::tensor(StringRef name) {
   return value ? graph.constant(value) : Tensor();
 }
 
-void Node::ignore(ArrayRef<StringRef> names) {
-  llvm::append_range(seen, names);
-}
+void Node::ignore(ArrayRef<StringRef> names) { seen.insert_range(names); }
 
 void Node::requireAllRead() const {
   for (const AttributeDefinition &attribute : operatorOf(op)->attributes)
-    if (has(attribute.name) && !llvm::is_contained(seen, attribute.name))
+    if (has(attribute.name) && !seen.contains(attribute.name))
       fail("the attribute \"", attribute.name.str(),
            "\" has no meaning with these inputs at opset ", opset());
 }

@@ -21,6 +21,9 @@ public:
   /// The version of the default domain that gives the operator its meaning.
   int64_t opset() const;
 
+  /// Differs from node to node, and is the same in each compilation.
+  uint64_t identity() const;
+
   size_t inputCount() const { return operands.size(); }
   bool has(size_t index) const {
     return index < operands.size() && !operands[index].isAbsent();
@@ -28,7 +31,7 @@ public:
   const Datum &datum(size_t index) const;
   llvm::ArrayRef<Datum> data() const { return operands; }
   const Tensor &input(size_t index) const { return datum(index).tensor(); }
-  /// Requires that rank, or with `atLeast` that rank or more.
+  /// These require a rank.
   const Tensor &input(size_t index, int64_t rank) const;
   const Tensor &inputOfAtLeast(size_t index, int64_t rank) const;
   Tensors inputs(size_t first = 0) const;
@@ -37,7 +40,8 @@ public:
   /// An input that the operator table marks as structural.
   Integers constants(size_t index) const;
   /// A list that is an input in newer opsets and an attribute in older ones.
-  std::optional<Dims> list(size_t index, StringRef attribute);
+  std::optional<Dims> list(size_t index, StringRef attribute,
+                           const Dim &length);
   std::optional<Integers> constantList(size_t index, StringRef attribute);
 
   size_t outputCount() const { return op->getNumResults(); }
@@ -71,6 +75,9 @@ public:
   /// A vector of strings.
   Tensor labels(llvm::ArrayRef<StringRef> strings);
   bool hasGraph(unsigned index) const { return !op->getRegion(index).empty(); }
+  size_t graphOutputCount(unsigned index) const {
+    return op->getRegion(index).front().back().getNumOperands();
+  }
   /// Lowers a subgraph here, on these arguments.
   Data call(unsigned index, llvm::ArrayRef<Datum> arguments = {});
 
@@ -80,7 +87,7 @@ private:
   mlir::Operation *op;
   Data operands;
   GraphLowering &graph;
-  llvm::SmallVector<StringRef> seen;
+  llvm::StringSet<> seen;
 };
 
 /// An operator's name and the function that lowers it, which gives a Tensor, a

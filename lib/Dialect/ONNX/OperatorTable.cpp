@@ -40,9 +40,6 @@ namespace {
   "nodes_missing_value_tracks_true:is nodes_modes:ss nodes_nodeids:is "        \
   "nodes_treeids:is nodes_truenodeids:is nodes_values:fs "                     \
   "nodes_values_as_tensor:t post_transform:s "
-#define SUPPORT_VECTORS                                                        \
-  "coefficients:fs kernel_params:fs kernel_type:s post_transform:s rho:fs "    \
-  "support_vectors:fs "
 
 // clang-format off
 constexpr OperatorRow kDefault[] = {
@@ -244,7 +241,7 @@ constexpr OperatorRow kDefault[] = {
   {"Tanh", 1, "input:F -> output:F"},
   {"TensorScatter", 24, "past_cache:T update:T write_indices?:i64 -> present_cache:T", "axis:i mode:s"},
   {"TfIdfVectorizer", 9, "X:index -> Y:f32",
-   "max_gram_length:i! max_skip_count:i! min_gram_length:i! mode:s! ngram_counts:is! ngram_indexes:is! pool_int64s:is pool_strings:ss weights:fs"},
+   "max_gram_length:i! max_skip_count:i! min_gram_length:i! mode:s! ngram_counts:is! ngram_indexes:is! pool_int64s:is weights:fs"},
   {"ThresholdedRelu", 1, "X:F -> Y:F", "alpha:f"},
   {"Tile", 6, "input:T repeats:i64 -> output:T"},
   {"TopK", 1, "X:N K?:i64 -> Values:N Indices:i64", "axis:i k:i largest:i sorted:i"},
@@ -268,9 +265,8 @@ constexpr OperatorRow kMachineLearning[] = {
   {"LinearClassifier", 1, "X:N -> Y:any Z:f32", "classlabels_ints:is classlabels_strings:ss coefficients:fs! intercepts:fs multi_class:i post_transform:s"},
   {"LinearRegressor", 1, "X:N -> Y:f32", "coefficients:fs! intercepts:fs post_transform:s targets:i"},
   {"Normalizer", 1, "X:N -> Y:f32", "norm:s"},
-  {"OneHotEncoder", 1, "X:N -> Y:f32", "cats_int64s:is cats_strings:ss zeros:i"},
-  {"SVMClassifier", 1, "X:N -> Y:any Z:f32", SUPPORT_VECTORS "classlabels_ints:is classlabels_strings:ss prob_a:fs prob_b:fs vectors_per_class:is"},
-  {"SVMRegressor", 1, "X:N -> Y:f32", SUPPORT_VECTORS "n_supports:i one_class:i"},
+  {"OneHotEncoder", 1, "X:N -> Y:f32", "cats_int64s:is zeros:i"},
+  {"SVMRegressor", 1, "X:N -> Y:f32", "coefficients:fs kernel_params:fs kernel_type:s n_supports:i one_class:i post_transform:s rho:fs support_vectors:fs"},
   {"Scaler", 1, "X:N -> Y:f32", "offset:fs scale:fs"},
   {"TreeEnsemble", 5, "X:F -> Y:F",
    "aggregate_function:i leaf_targetids:is! leaf_weights:t! membership_values:t n_targets:i nodes_falseleafs:is! nodes_falsenodeids:is! nodes_featureids:is! nodes_hitrates:t "

@@ -111,14 +111,11 @@ Data split(Node &node) {
   if (node.integer("num_outputs", count) != count)
     fail("num_outputs is not the number of outputs, ", count);
   Dim total = x.size(axis), chunk = ceilDiv(total, count), start;
-  Dims sizes = node.list(1, "split").value_or(Dims());
-  if (sizes.empty() && node.opset() < 18)
-    sizes.assign(count, floorDiv(total, count));
-  for (int64_t part = sizes.size();
-       part < count && !node.has(1) && !node.has("split"); ++part)
-    sizes.push_back(clamp(total - chunk * part, 0, chunk));
-  if (std::ssize(sizes) != count)
-    fail("there are ", sizes.size(), " sizes for ", count, " outputs");
+  bool isEven = node.has(1) && node.input(1).count() == 0;
+  Dims sizes = isEven ? Dims() : node.list(1, "split", count).value_or(Dims());
+  for (int64_t part = sizes.size(); part < count; ++part)
+    sizes.push_back(node.opset() < 18 ? floorDiv(total, count)
+                                      : clamp(total - chunk * part, 0, chunk));
   sizes = asSizes(sizes);
   for (const Dim &size : sizes)
     requireAtMost(size, total, "a part has size {0} but the axis only {1}");
@@ -145,19 +142,32 @@ Dim sliceBound(const Dim &index, const Dim &size, const Dim &low,
 
 Tensor lowerSlice(Node &node) {
   Tensor x = node.input(0);
-  Dims from = node.list(1, "starts").value_or(Dims()),
-       to = node.list(2, "ends").value_or(Dims());
+  std::optional<Integers> given = node.constantList(3, "axes");
+  Dim count = given                ? given->size()
+              : node.has("starts") ? node.integers("starts").size()
+                                   : node.input(1).count();
+  requireAtMost(count, x.rank(), "there are {0} starts for rank {1}");
   Integers axes = normalizeAxes(
-      node.constantList(3, "axes").value_or(axisRange(0, from.size())),
+      given.value_or(axisRange(0, count.constant().value_or(x.rank()))),
       x.rank());
-  Dims by = node.has(4) ? toDims(node.input(4)) : Dims(from.size(), 1);
-  if (!llvm::all_equal({from.size(), to.size(), axes.size(), by.size()}))
-    fail("starts, ends, axes and steps differ in length");
+  // Lists of a length that is not yet known are filled up to cover all axes.
+  auto list = [&](size_t index, StringRef name, int64_t filler) {
+    if (!count.isConstant() && node.has(index))
+      return toDims(pad(withShape(node.input(index), {count}, name), {0},
+                        {x.rank() - count}, filler));
+    return node.list(index, name, count).value_or(Dims(axes.size(), filler));
+  };
+  Dims from = list(1, "starts", 0),
+       to = list(2, "ends",
+                 node.has(2) && node.input(2).element().isInteger(32)
+                     ? INT32_MAX
+                     : INT64_MAX),
+       by = list(4, "steps", 1);
   Dims starts(x.rank(), 0), sizes = x.shape(), steps(x.rank(), 1);
-  for (auto [axis, first, last, given] : llvm::zip(axes, from, to, by)) {
-    require(given.scalar() != 0, "a step is 0");
+  for (auto [axis, first, last, stride] : llvm::zip(axes, from, to, by)) {
+    require(stride.scalar() != 0, "a step is 0");
     Dim size = x.size(axis),
-        step = clamp(given, -(int64_t(1) << 56), int64_t(1) << 56);
+        step = clamp(stride, -(int64_t(1) << 56), int64_t(1) << 56);
     Dim backward = toDim(toIndex(step.scalar() < 0));
     Dim start = sliceBound(first, size, 0, size - backward),
         end = sliceBound(last, size, -backward, size - backward);
@@ -214,10 +224,10 @@ Tensor lowerPad(Node &node) {
   StringRef mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Integers axes = node.has(3) ? normalizeAxes(node.constants(3), x.rank())
                               : axisRange(0, x.rank());
-  Dims pads = node.list(1, "pads").value_or(Dims()), before(x.rank(), 0),
-       after(x.rank(), 0);
+  Dims pads = node.list(1, "pads", 2 * axes.size()).value_or(Dims()),
+       before(x.rank(), 0), after(x.rank(), 0);
   if (pads.size() != 2 * axes.size())
-    fail("there are ", pads.size(), " pads for ", axes.size(), " axes");
+    fail("the pads are missing");
   for (auto [index, axis] : llvm::enumerate(axes))
     std::tie(before[axis], after[axis]) =
         std::pair(pads[index], pads[index + axes.size()]);

@@ -155,27 +155,27 @@ Tensor maxUnpool(Node &node) {
   Window window = readSlides(node, join<Dim>(node.integers("kernel_shape")));
   if (window.size() != spatialSizes(x).size())
     fail("kernel_shape needs an entry for each spatial axis");
-  Dims shape{x.size(0), x.size(1)}, none(x.rank(), 0), extra = none;
+  Dims shape{x.size(0), x.size(1)};
   for (auto [slide, size] : llvm::zip(window, spatialSizes(x)))
     shape.push_back(asSizes({(size - 1) * slide.stride + slide.kernel -
                              slide.before - slide.after})[0]);
+  if (node.has(2))
+    shape =
+        asSizes(toDims(withShape(node.input(2), {x.rank()}, "output_shape")));
   Tensor offsets =
       checkedIndices(withShape(node.input(1), x.shape(), "I"), product(shape));
   Tensor y = scatter(
       full({product(shape)}, x.element(), 0), x,
       [&](Position at) { return Scalars{toIndex(offsets.at(at))}; },
       [](Scalar, Scalar value) { return value; });
-  if (node.has(2))
-    for (auto [more, size, stated] : llvm::zip(
-             extra, shape,
-             toDims(withShape(node.input(2), {x.rank()}, "output_shape"))))
-      more = asSizes({stated - size})[0];
-  return pad(reshape(y, shape), none, extra, 0);
+  return reshape(y, shape);
 }
 
 Tensor col2im(Node &node) {
   Tensor x = widen(node.input(0, 3));
-  Dims image = asSizes(toDims(node.input(1))), block = toDims(node.input(2));
+  Dims image = asSizes(toDims(node.input(1))),
+       block =
+           toDims(withShape(node.input(2), {std::ssize(image)}, "block_shape"));
   Window window = readWindow(node, image, block);
   Dim channels = floorDiv(x.size(1), product(block));
   Tensor columns = reshape(

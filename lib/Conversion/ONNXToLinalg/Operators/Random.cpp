@@ -1,0 +1,112 @@
+// A library keeps no state, so a random element is a hash of its node's seed
+// and its position: each call draws the same numbers.
+#include "Builder/Activation.h"
+#include "Builder/Indexing.h"
+#include "Conversion/ONNXToLinalg/Families.h"
+
+#include <bit>
+#include <numbers>
+
+using namespace mlir;
+
+namespace tenon::onnx {
+namespace {
+
+/// The finaliser of SplitMix64.
+Scalar mix(Scalar bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+/// f64 in `[0, 1)`. Each `stream` is independent of the others.
+Tensor uniform(Node &node, const Dims &shape, int stream = 0) {
+  uint64_t seed = node.has("seed")
+                      ? std::bit_cast<uint64_t>(node.real("seed", 0))
+                      : node.identity();
+  Type u64 = builder().getIntegerType(64, false), f64 = builder().getF64Type();
+  Scalar start = mix(constant(seed + stream, u64));
+  return reshape(generate({product(shape)}, f64,
+                          [&](Position at) {
+                            return cast(mix(start + cast(at[0] + 1, u64) *
+                                                        0x9e3779b97f4a7c15) >>
+                                            11,
+                                        f64) *
+                                   0x1p-53;
+                          }),
+                 shape);
+}
+
+Dims shapeOf(Node &node) {
+  return node.has(0) ? node.input(0).shape()
+                     : asSizes(join<Dim>(node.integers("shape")));
+}
+Type typeOf(Node &node) {
+  return node.type("dtype", node.has(0) ? node.input(0).element()
+                                        : builder().getF32Type());
+}
+
+Tensor randomUniform(Node &node) {
+  double low = node.real("low", 0), high = node.real("high", 1);
+  return convert(uniform(node, shapeOf(node)) * (high - low) + low,
+                 typeOf(node));
+}
+
+/// By the method of Box and Muller.
+Tensor randomNormal(Node &node) {
+  double mean = node.real("mean", 0), scale = node.real("scale", 1);
+  Type type = typeOf(node), real = type.isF64() ? type : builder().getF32Type();
+  return mapTo(
+      type, {uniform(node, shapeOf(node)), uniform(node, shapeOf(node), 1)},
+      [&](Operands in) {
+        return mean +
+               scale * sqrt(-2 * log(cast(1 - in[0], real))) *
+                   apply<math::CosOp>(cast(2 * std::numbers::pi * in[1], real));
+      });
+}
+
+Tensor bernoulli(Node &node) {
+  return mapTo(typeOf(node), {uniform(node, shapeOf(node)), node.input(0)},
+               [](Operands in) { return in[0] < cast(in[1], in[0].type()); });
+}
+
+Tensor multinomial(Node &node) {
+  Tensor logits = convert(node.input(0, 2), builder().getF64Type());
+  requireAtMost(1, logits.size(1), "there are no classes");
+  Tensor bounds = slice(scan(softmax(logits, 1), 1, std::plus<>()), 1, 0,
+                        logits.size(1) - 1);
+  Tensor draws =
+      uniform(node, {logits.size(0), node.positive("sample_size"), 1});
+  Tensor passed = mapTo(builder().getI64Type(), {draws, unsqueeze(bounds, 1)},
+                        [](Operands in) { return in[0] >= in[1]; });
+  return convert(squeeze(reduceSum(passed, 2), 2),
+                 node.type("dtype", builder().getI32Type()));
+}
+
+Data dropout(Node &node) {
+  node.ignore({"is_test", "ratio", "seed"});
+  if (node.has(2)) {
+    Scalar drops = node.has(1) ? onlyElement(node.input(1)) != 0 : true;
+    require(!(onlyElement(node.input(2)) && drops),
+            "dropping elements in training mode is not supported");
+  }
+  Tensor x = node.input(0);
+  return {x, full(x.shape(),
+                  node.opset() < 10 ? x.element() : builder().getI1Type(), 1)};
+}
+
+} // namespace
+
+Lowerings randomLowerings() {
+  return {
+      {"Bernoulli", bernoulli},
+      {"Dropout", dropout},
+      {"Multinomial", multinomial},
+      {"RandomNormal", randomNormal},
+      {"RandomNormalLike", randomNormal},
+      {"RandomUniform", randomUniform},
+      {"RandomUniformLike", randomUniform},
+  };
+}
+
+} // namespace tenon::onnx

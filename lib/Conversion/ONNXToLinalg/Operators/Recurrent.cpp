@@ -1,0 +1,235 @@
+// RNN, GRU and LSTM: one loop over time, around three cells.
+#include "Builder/Activation.h"
+#include "Builder/Indexing.h"
+#include "Conversion/ONNXToLinalg/Families.h"
+
+using namespace mlir;
+
+namespace tenon::onnx {
+namespace {
+
+using Activation = std::function<Scalar(Scalar)>;
+
+/// `alphas` and `betas` serve, in order, the activations that take them.
+Activation activationNamed(StringRef name, ArrayRef<double> &alphas,
+                           ArrayRef<double> &betas) {
+  auto next = [](ArrayRef<double> &list, double otherwise) {
+    return list.empty() ? otherwise : list.consume_front();
+  };
+  std::string key = name.lower();
+  if (key == "sigmoid")
+    return sigmoid;
+  if (key == "tanh")
+    return [](Scalar x) { return tanh(x); };
+  if (key == "relu")
+    return [](Scalar x) { return max(x, 0); };
+  if (key == "softsign")
+    return softsign;
+  if (key == "softplus")
+    return softplus;
+  if (key == "leakyrelu")
+    return [a = next(alphas, 0.01)](Scalar x) { return leakyRelu(x, a); };
+  if (key == "thresholdedrelu")
+    return [a = next(alphas, 1)](Scalar x) { return select(x > a, x, 0); };
+  if (key == "elu")
+    return [a = next(alphas, 1)](Scalar x) { return elu(x, a); };
+  if (key == "affine")
+    return [a = next(alphas, 1), b = next(betas, 0)](Scalar x) {
+      return a * x + b;
+    };
+  if (key == "scaledtanh")
+    return [a = next(alphas, 1), b = next(betas, 1)](Scalar x) {
+      return a * tanh(b * x);
+    };
+  if (key == "hardsigmoid")
+    return [a = next(alphas, 0.2), b = next(betas, 0.5)](Scalar x) {
+      return hardSigmoid(x, a, b);
+    };
+  fail("there is no activation \"", name.str(), "\"");
+}
+
+/// One direction of a layer.
+struct Cell {
+  int64_t direction;
+  Dim hidden;
+  /// `[hidden, gates * hidden]` and `[gates * hidden]`.
+  Tensor recurrence, bias;
+  ArrayRef<Activation> activations;
+  std::optional<double> clip;
+
+  Tensor gate(const Tensor &all, int64_t first, int64_t count = 1) const {
+    return slice(all, -1, hidden * first, hidden * count);
+  }
+  /// The state's share of some gates.
+  Tensor recur(const Tensor &state, int64_t first, int64_t count) const {
+    return matmul(state, gate(recurrence, first, count)) +
+           gate(bias, first, count);
+  }
+  Tensor activate(int index, const Tensor &x) const {
+    return map(x, [&](Scalar v) {
+      return activations[index](clip ? clamp(v, -*clip, *clip) : v);
+    });
+  }
+};
+
+/// Gives the next states, from the input's share of all gates and the states.
+using Step =
+    function_ref<Tensors(const Cell &, const Tensor &, const Tensors &)>;
+
+SmallVector<Activation>
+readActivations(Node &node, ArrayRef<StringRef> defaults, int64_t directions) {
+  SmallVector<StringRef> names = node.strings("activations");
+  for (int64_t left = names.empty() ? directions : 0; left > 0; --left)
+    llvm::append_range(names, defaults);
+  if (names.size() < defaults.size() * directions)
+    fail("there are ", names.size(), " activations where ",
+         defaults.size() * directions, " are needed");
+  SmallVector<double> allAlphas = node.reals("activation_alpha"),
+                      allBetas = node.reals("activation_beta");
+  ArrayRef<double> alphas = allAlphas, betas = allBetas;
+  SmallVector<Activation> activations;
+  for (StringRef name : names)
+    activations.push_back(activationNamed(name, alphas, betas));
+  return activations;
+}
+
+/// Gives the hidden state of every step, then the last states. Past the end of
+/// its sequence, a row keeps its states and puts out zeros.
+Tensors runDirection(const Cell &cell, const Tensor &inputs, Tensors states,
+                     const Tensor &lengths, bool backward, Step step) {
+  Dim steps = inputs.size(0);
+  states.insert(states.begin(), full({steps, inputs.size(1), cell.hidden},
+                                     inputs.element(), 0));
+  return forEachPosition({steps}, states, [&](Position trip, Tensors now) {
+    Dim time = backward ? steps - 1 - toDim(trip[0]) : toDim(trip[0]);
+    Tensors before(ArrayRef(now).drop_front()),
+        next = step(cell, take(inputs, 0, time), before);
+    Tensor output = next[0];
+    if (lengths) {
+      Tensor active = mapTo(builder().getI1Type(), lengths, [&](Operands in) {
+        return time.scalar() < toIndex(in[0]);
+      });
+      output = where(active, output, full({}, output.element(), 0));
+      for (auto [state, old] : llvm::zip(next, before))
+        state = where(active, state, old);
+    }
+    next.insert(next.begin(), overwrite(now[0], 0, time, unsqueeze(output, 0)));
+    return next;
+  });
+}
+
+Data recurrent(Node &node, int64_t gates, int64_t stateCount,
+               ArrayRef<StringRef> defaults, Step step) {
+  node.ignore({"output_sequence"});
+  bool batchFirst = node.flag("layout");
+  StringRef direction =
+      node.choice("direction", {"forward", "reverse", "bidirectional"});
+  int64_t directions = direction == "bidirectional" ? 2 : 1;
+  Tensor x = moveAxis(widen(node.input(0, 3)), batchFirst, 0);
+  Dim batch = x.size(1),
+      hidden = node.has("hidden_size") ? node.positive("hidden_size")
+                                       : node.input(2, 3).size(2),
+      width = hidden * gates;
+  auto operand = [&](size_t index, const Dims &shape, StringRef name) {
+    return node.has(index) ? widen(withShape(node.input(index), shape, name))
+                           : full(shape, x.element(), 0);
+  };
+  Tensor w = operand(1, {directions, width, x.size(2)}, "W"),
+         r = operand(2, {directions, width, hidden}, "R");
+  Tensor b = operand(3, {directions, width * 2}, "B"), lengths;
+  if (node.has(4)) {
+    lengths = unsqueeze(operand(4, {batch}, "sequence_lens"), 1);
+    requireAll(
+        lengths,
+        [&](Scalar length) {
+          return length >= 0 && toIndex(length) <= x.size(0).scalar();
+        },
+        "a sequence's length is out of range");
+  }
+  Dims stateShape = batchFirst ? Dims{batch, directions, hidden}
+                               : Dims{directions, batch, hidden};
+  SmallVector<Activation> activations =
+      readActivations(node, defaults, directions);
+
+  SmallVector<Tensors> results(1 + stateCount);
+  for (int64_t d = 0; d < directions; ++d) {
+    Cell cell{d, hidden, moveAxis(take(r, 0, d), 1, 0),
+              slice(take(b, 0, d), 0, width, width),
+              ArrayRef(activations).drop_front(d * defaults.size())};
+    if (node.has("clip"))
+      cell.clip = node.real("clip", 0);
+    Tensors states;
+    for (int64_t state : llvm::seq(stateCount))
+      states.push_back(take(operand(5 + state, stateShape, "an initial state"),
+                            batchFirst, d));
+    Tensor inputs = matmul(x, moveAxis(take(w, 0, d), 1, 0)) +
+                    slice(take(b, 0, d), 0, 0, width);
+    for (auto [all, own] : llvm::zip(
+             results, runDirection(cell, inputs, states, lengths,
+                                   d == 1 || direction == "reverse", step)))
+      all.push_back(own);
+  }
+  Type element = node.input(0).element();
+  Data outputs{
+      convert(moveAxis(stack(results[0], 1), 2, batchFirst ? 0 : 2), element)};
+  for (const Tensors &state : llvm::drop_begin(results))
+    outputs.push_back(convert(stack(state, batchFirst), element));
+  return outputs;
+}
+
+Data rnn(Node &node) {
+  return recurrent(
+      node, 1, 1, {"Tanh"},
+      [](const Cell &cell, const Tensor &x, const Tensors &h) -> Tensors {
+        return {cell.activate(0, x + cell.recur(h[0], 0, 1))};
+      });
+}
+
+Data gru(Node &node) {
+  bool resetsLate = node.flag("linear_before_reset");
+  return recurrent(
+      node, 3, 1, {"Sigmoid", "Tanh"},
+      [&](const Cell &cell, const Tensor &x, const Tensors &h) -> Tensors {
+        Tensor gates =
+            cell.activate(0, cell.gate(x, 0, 2) + cell.recur(h[0], 0, 2));
+        Tensor update = cell.gate(gates, 0), reset = cell.gate(gates, 1);
+        Tensor fresh = cell.activate(
+            1, cell.gate(x, 2) + (resetsLate ? reset * cell.recur(h[0], 2, 1)
+                                             : cell.recur(reset * h[0], 2, 1)));
+        return {mapTo(x.element(), {update, fresh, h[0]}, [](Operands in) {
+          return (1 - in[0]) * in[1] + in[0] * in[2];
+        })};
+      });
+}
+
+Data lstm(Node &node) {
+  bool coupled = node.flag("input_forget");
+  return recurrent(
+      node, 4, 2, {"Sigmoid", "Tanh", "Tanh"},
+      [&](const Cell &cell, const Tensor &x, const Tensors &states) -> Tensors {
+        Tensor all = x + cell.recur(states[0], 0, 4);
+        auto gate = [&](int index, const Tensor &memory) {
+          if (!node.has(7))
+            return cell.activate(0, cell.gate(all, index));
+          Tensor peepholes = widen(withShape(
+              node.input(7), {node.input(1).size(0), cell.hidden * 3}, "P"));
+          return cell.activate(
+              0, cell.gate(all, index) +
+                     cell.gate(take(peepholes, 0, cell.direction), index) *
+                         memory);
+        };
+        Tensor input = gate(0, states[1]),
+               forget = coupled ? input * -1 + 1 : gate(2, states[1]);
+        Tensor memory =
+            forget * states[1] + input * cell.activate(1, cell.gate(all, 3));
+        return {gate(1, memory) * map(memory, cell.activations[2]), memory};
+      });
+}
+
+} // namespace
+
+Lowerings recurrentLowerings() {
+  return {{"GRU", gru}, {"LSTM", lstm}, {"RNN", rnn}};
+}
+
+} // namespace tenon::onnx

@@ -1,0 +1,245 @@
+// Resize and Upsample, one axis after another. Coordinates are kept in f64.
+#include "Builder/Indexing.h"
+#include "Builder/Interpolation.h"
+#include "Conversion/ONNXToLinalg/Families.h"
+
+using namespace mlir;
+
+namespace tenon::onnx {
+namespace {
+
+Scalar real(Scalar x) { return cast(x, builder().getF64Type()); }
+Scalar real(const Dim &size) { return real(size.scalar()); }
+
+struct ResizedAxis {
+  int64_t axis;
+  Dim from, to;
+  /// The scale is `over / under`, which keeps a ratio of sizes exact.
+  Scalar over, under;
+  /// The region of interest, as fractions of the axis.
+  Scalar start, end;
+};
+
+class Resizer {
+public:
+  Resizer(Node &node, bool old)
+      : node(node), old(old),
+        mode(node.choice("mode", {"nearest", "linear", "cubic", "bilinear"})),
+        transform(old ? "asymmetric"
+                      : node.choice("coordinate_transformation_mode",
+                                    {"half_pixel", "half_pixel_symmetric",
+                                     "pytorch_half_pixel", "align_corners",
+                                     "asymmetric", "tf_half_pixel_for_nn",
+                                     "tf_crop_and_resize"})),
+        rounding(node.choice(
+            "nearest_mode",
+            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        policy(node.choice("keep_aspect_ratio_policy",
+                           {"stretch", "not_larger", "not_smaller"})),
+        antialias(node.flag("antialias")),
+        excludesOutside(node.flag("exclude_outside")),
+        slope(node.real("cubic_coeff_a", -0.75)),
+        outside(node.real("extrapolation_value", 0)) {}
+
+  Tensor run() {
+    Tensor x = node.input(0);
+    if (mode != "nearest")
+      x = x.isFloat() ? widen(x) : convert(x, builder().getF64Type());
+    SmallVector<ResizedAxis> axes = readAxes();
+    for (const ResizedAxis &axis : axes) {
+      if (axis.from == axis.to && constantReal(axis.over / axis.under) == 1 &&
+          !crops())
+        continue;
+      requireAtMost(min(axis.to, 1), axis.from,
+                    "an axis with no elements cannot grow");
+      x = mode == "nearest" ? pickNearest(x, axis) : interpolate(x, axis);
+    }
+    for (const ResizedAxis &axis : axes)
+      x = crops() ? extrapolate(x, axis) : x;
+    Type element = node.input(0).element();
+    if (x.element() == element || !element.isInteger())
+      return convert(x, element);
+    return mapTo(element, x, [&](Operands in) {
+      return clamp(roundEven(in[0]), real(lowest(element)),
+                   real(highest(element)));
+    });
+  }
+
+private:
+  bool crops() const { return transform == "tf_crop_and_resize"; }
+  bool isGiven(size_t index) const {
+    return node.has(index) && node.input(index).count() != 0;
+  }
+
+  SmallVector<ResizedAxis> readAxes() {
+    Tensor x = node.input(0);
+    Integers numbers =
+        normalizeAxes(node.integers("axes", axisRange(0, x.rank())), x.rank());
+    int64_t count = numbers.size();
+    bool bySizes = !old && isGiven(3);
+    Tensor given = node.has("scales") ? constantTensor(node.reals("scales"),
+                                                       builder().getF32Type())
+                                      : node.input(old       ? 1
+                                                   : bySizes ? 3
+                                                             : 2);
+    Scalars targets =
+        elementsOf(withShape(given, {count}, bySizes ? "sizes" : "scales"));
+    Scalars region =
+        crops() && isGiven(1)
+            ? elementsOf(withShape(node.input(1), {2 * count}, "roi"))
+            : join<Scalar>(Scalars(count, 0.0), Scalars(count, 1.0));
+
+    SmallVector<ResizedAxis> axes;
+    for (auto [index, number, target] : llvm::enumerate(numbers, targets)) {
+      Dim from = x.size(number),
+          to = bySizes ? asSizes({toDim(target)})[0] : scaledSize(from, target);
+      bool same = bySizes && to == from;
+      axes.push_back({number, from, to, real(same ? Scalar(1) : target),
+                      bySizes && !same ? real(from) : real(Scalar(1)),
+                      real(region[index]), real(region[count + index])});
+    }
+    if (bySizes && policy != "stretch" && count)
+      keepAspectRatio(axes);
+    return axes;
+  }
+
+  static Dim scaledSize(const Dim &size, Scalar scale) {
+    require(scale > 0, "a scale is not positive");
+    std::optional<double> known = constantReal(scale);
+    if (known && *known == std::trunc(*known) && *known < INT32_MAX)
+      return size * int64_t(*known);
+    return max(toDim(floorToIndex(cast(size.scalar(), scale.type()) * scale)),
+               0);
+  }
+
+  void keepAspectRatio(MutableArrayRef<ResizedAxis> axes) const {
+    Scalar scale = axes[0].over / axes[0].under;
+    for (const ResizedAxis &axis : axes)
+      scale = policy == "not_larger" ? min(scale, axis.over / axis.under)
+                                     : max(scale, axis.over / axis.under);
+    for (ResizedAxis &axis : axes) {
+      axis.to = max(toDim(floorToIndex(scale * real(axis.from) + 0.5)), 0);
+      axis.over = scale;
+      axis.under = real(Scalar(1));
+    }
+  }
+
+  /// Where in the input an element of the output lies.
+  Scalar source(const ResizedAxis &axis, Scalar index) const {
+    Scalar x = real(index), from = real(axis.from), to = real(axis.to);
+    auto unscaled = [&](Scalar position) {
+      return position * axis.under / axis.over;
+    };
+    if (transform == "asymmetric")
+      return unscaled(x);
+    if (transform == "tf_half_pixel_for_nn")
+      return unscaled(x + 0.5);
+    if (transform == "align_corners")
+      return select(to == 1, 0, x * (from - 1) / (to - 1));
+    if (crops()) {
+      Scalar span = (axis.end - axis.start) * (from - 1);
+      return axis.start * (from - 1) +
+             select(to == 1, span / 2, x * span / (to - 1));
+    }
+    Scalar centred = unscaled(x + 0.5) - 0.5;
+    if (transform == "half_pixel_symmetric")
+      return (from - unscaled(to)) / 2 + centred;
+    return transform == "pytorch_half_pixel" ? select(to == 1, 0, centred)
+                                             : centred;
+  }
+
+  Tensor pickNearest(const Tensor &x, const ResizedAxis &axis) const {
+    // Growth by a whole factor, as most networks have it, only repeats.
+    std::optional<Dim> factor = exactQuotient(axis.to, axis.from);
+    bool floors = transform == "asymmetric" && (old || rounding == "floor");
+    bool centres =
+        transform.ends_with("half_pixel") && rounding.starts_with("round");
+    if (factor && factor->isConstant() &&
+        constantReal(axis.over / axis.under) == double(*factor->constant()) &&
+        (floors || centres))
+      return reshape(
+          tile(unsqueeze(x, axis.axis + 1),
+               replaced(Dims(x.rank() + 1, 1), axis.axis + 1, *factor)),
+          replaced(x.shape(), axis.axis, axis.to));
+
+    return gather(x, axis.axis,
+                  generate({axis.to}, builder().getI64Type(), [&](Position at) {
+                    Scalar point = source(axis, at[0]);
+                    if (old)
+                      point =
+                          select(axis.over < axis.under, ceil(point), point);
+                    else if (rounding != "floor")
+                      point = rounding == "ceil" ? ceil(point)
+                              : rounding == "round_prefer_ceil"
+                                  ? point + 0.5
+                                  : ceil(point - 0.5);
+                    return clampIndex(floorToIndex(point), axis.from);
+                  }));
+  }
+
+  Tensor interpolate(const Tensor &x, const ResizedAxis &axis) const {
+    // Against aliasing, the filter widens by as much as the axis shrinks.
+    Scalar squeezed =
+        antialias ? min(axis.over / axis.under, 1) : real(Scalar(1));
+    Dim radius =
+        max(toDim(floorToIndex(ceil((mode == "cubic" ? 2 : 1) / squeezed))), 1);
+    Dims table{axis.to, radius * 2};
+    auto tap = [&](Position at) {
+      return floorToIndex(source(axis, at[0])) + at[1] + (1 - radius).scalar();
+    };
+    Tensor indices = generate(table, builder().getI64Type(), [&](Position at) {
+      return clampIndex(tap(at), axis.from);
+    });
+    Tensor weights = generate(table, builder().getF64Type(), [&](Position at) {
+      Scalar index = tap(at),
+             distance = (real(index) - source(axis, at[0])) * squeezed;
+      Scalar weight = mode == "cubic" ? cubicWeight(distance, slope)
+                                      : linearWeight(distance);
+      return excludesOutside
+                 ? select(index == clampIndex(index, axis.from), weight, 0)
+                 : weight;
+    });
+    if (antialias || excludesOutside)
+      weights =
+          map(weights, reduceSum(weights, 1), [](Scalar weight, Scalar sum) {
+            return weight / select(sum == 0, 1, sum);
+          });
+    Subscripts entry{loop(axis.axis), loop(x.rank())};
+    return accumulate(
+        full(replaced(x.shape(), axis.axis, axis.to), x.element(), 0),
+        {table[1]}, {{indices, entry}, {convert(weights, x.element()), entry}},
+        [&](Scalar sum, Operands in, Position at) {
+          // An infinity beside the point that is read must not become a NaN.
+          return sum + select(in[1] == 0, 0,
+                              in[1] * x.at(replaced(at.drop_back(), axis.axis,
+                                                    toIndex(in[0]))));
+        });
+  }
+
+  Tensor extrapolate(const Tensor &x, const ResizedAxis &axis) const {
+    return compute(x.shape(), x.element(), {{x, loops(0, x.rank())}},
+                   [&](Operands in, Position at) {
+                     Scalar point = source(axis, at[axis.axis]);
+                     return select(point < 0 || point > real(axis.from) - 1,
+                                   outside, in[0]);
+                   });
+  }
+
+  Node &node;
+  /// Upsample, and Resize at opset 10.
+  bool old;
+  StringRef mode, transform, rounding, policy;
+  bool antialias, excludesOutside;
+  double slope, outside;
+};
+
+Tensor resize(Node &node) { return Resizer(node, node.opset() < 11).run(); }
+Tensor upsample(Node &node) { return Resizer(node, true).run(); }
+
+} // namespace
+
+Lowerings resizeLowerings() {
+  return {{"Resize", resize}, {"Upsample", upsample}};
+}
+
+} // namespace tenon::onnx
