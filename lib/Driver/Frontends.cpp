@@ -1,9 +1,11 @@
 #include "Driver/Frontends.h"
 
 #include "Builder/Passes.h"
+#include "Conversion/ONNXToLinalg/ONNXToLinalg.h"
 #include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
 #include "Driver/Specialisation.h"
 #include "Frontend/MLIR/Reader.h"
+#include "Frontend/ONNX/Import.h"
 #include "Graph/Inlining.h"
 #include "Graph/Normalisation.h"
 
@@ -30,6 +32,20 @@ bool uses(ModuleOp module, StringRef dialect) {
       .wasInterrupted();
 }
 
+void lowerONNX(ModuleOp module) {
+  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    SmallVector<unsigned> deciding = structuralArguments(function);
+    if (deciding.empty())
+      continue;
+    Signature signature = declaredSignature(function);
+    std::vector<std::string> names;
+    for (unsigned argument : deciding)
+      names.push_back(signature.inputs[argument].name);
+    throw NeedsValues(signature, names);
+  }
+  runPasses(module, "convert-onnx-to-linalg");
+}
+
 } // namespace
 
 NeedsValues::NeedsValues(Signature signature, std::vector<std::string> inputs)
@@ -43,13 +59,18 @@ OwningOpRef<ModuleOp> readSource(const Source &source, const Options &options,
                                  MLIRContext *context) {
   if (isMLIR(source))
     return readMLIR(source.path, context);
+  if (hasExtension(source, ".onnx"))
+    return importONNX(source.path, context);
   fail(source.path, ": a source must be an .onnx, .mlir or .ta file");
 }
 
 std::vector<std::string> filesOf(const Source &source) {
   if (source.path.empty())
     return {};
-  return {source.path};
+  std::vector<std::string> files{source.path};
+  if (hasExtension(source, ".onnx"))
+    llvm::append_range(files, externalDataFiles(source.path));
+  return files;
 }
 
 Naming namingFor(const Source &source) {
@@ -64,6 +85,8 @@ void lowerFrontends(ModuleOp module, const Options &options, Stage last) {
   inlineCalls(module);
   specialise(module, options);
   checkAssumptions(module);
+  if (uses(module, "onnx"))
+    lowerONNX(module);
   if (uses(module, "tosa"))
     convertTOSAToLinalg(module);
 }

@@ -1,7 +1,9 @@
 #include "tools/tenon/Values.h"
 
 #include "Files/Npy.h"
+#include "Files/TensorProto.h"
 #include "Support/Error.h"
+#include "Support/File.h"
 #include "tools/tenon/Terminal.h"
 
 #include "llvm/Support/DJB.h"
@@ -15,6 +17,11 @@ static bool hasExtension(llvm::StringRef path, llvm::StringRef extension) {
 }
 
 HostValue readValue(const std::string &path, const TenonValue *declared) {
+  if (hasExtension(path, ".pb"))
+    return declared ? readProto(path, TenonKind(declared->kind),
+                                TenonType(declared->shape.type),
+                                declared->shape.rank)
+                    : readProto(path);
   if (!hasExtension(path, ".npy"))
     fail(path, ": an input must be an .npy, .pb, .mtx or .tns file");
   Array array = readNpy(path);
@@ -30,6 +37,8 @@ HostValue readValue(const std::string &path, const TenonValue *declared) {
 }
 
 void checkWritable(const std::string &path, const TenonValue &declared) {
+  if (hasExtension(path, ".pb") && declared.kind != TENON_SPARSE)
+    return;
   if (!hasExtension(path, ".npy"))
     fail(path, ": an output must be an .npy, .pb, .mtx or .tns file");
   if (declared.kind != TENON_TENSOR)
@@ -39,6 +48,11 @@ void checkWritable(const std::string &path, const TenonValue &declared) {
 
 void writeValue(const std::string &path, const HostValue &value,
                 const TenonValue &declared) {
+  if (hasExtension(path, ".pb")) {
+    std::vector<std::string> labels(declared.labels,
+                                    declared.labels + declared.label_count);
+    return writeFile(path, encodeProto(value, declared.name, labels));
+  }
   writeNpy(path, value.arrays.front());
 }
 

@@ -29,11 +29,7 @@ void GraphLowering::lowerOperations(Block &block) {
     } catch (const PlacedError &) {
       throw;
     } catch (const Error &error) {
-      std::string node = describeNode(op.getLoc());
-      throw PlacedError(
-          (node.empty() ? op.getName().getStringRef().str() : node) + ": " +
-              error.what(),
-          op.getLoc());
+      throw PlacedError(withOperatorName(&op, error.what()), op.getLoc());
     }
   }
 }

@@ -45,7 +45,7 @@ public:
                                                : nullptr,
                 isa<ReturnOp>(terminator));
     create<func::ReturnOp>(results);
-    tidy(*target);
+    removeUnused(*target);
 
     source.getBody().takeBody(target->getBody());
     source.setType(build.getFunctionType(entry->getArgumentTypes(),
@@ -191,16 +191,12 @@ private:
     describeElement(layout.element, lists.end()[layout.isOptional - arrays]);
   }
 
-  /// Removes what was built in case it was needed, and puts each node's name in
-  /// the messages of its checks.
-  static void tidy(func::FuncOp function) {
+  /// Lowerings build values in case they are needed.
+  static void removeUnused(func::FuncOp function) {
     function.front().walk<WalkOrder::PostOrder, ReverseIterator>(
         [](Operation *op) {
           if (isOpTriviallyDead(op))
-            return op->erase();
-          if (auto assertion = dyn_cast<cf::AssertOp>(op))
-            if (std::string node = describeNode(op->getLoc()); !node.empty())
-              assertion.setMsg(node + ": " + assertion.getMsg().str());
+            op->erase();
         });
   }
 
@@ -257,30 +253,6 @@ namespace tenon {
 
 std::unique_ptr<Pass> createConvertONNXToLinalgPass() {
   return std::make_unique<onnx::ConvertONNXToLinalg>();
-}
-
-SmallVector<unsigned> structuralArguments(func::FuncOp function) {
-  SetVector<Value> deciding;
-  function.walk([&](Operation *op) {
-    if (const onnx::Operator *definition = onnx::operatorOf(op))
-      for (OpOperand &operand : op->getOpOperands())
-        if (definition->input(operand.getOperandNumber()).structural)
-          deciding.insert(operand.get());
-  });
-  for (size_t next = 0; next < deciding.size(); ++next) {
-    Operation *op = deciding[next].getDefiningOp();
-    StringRef name = op ? op->getName().getStringRef() : "";
-    // These read only the shape or the type of an operand.
-    if (name == "onnx.CastLike")
-      deciding.insert(op->getOperand(0));
-    else if (op && name != "onnx.Shape" && name != "onnx.Size")
-      deciding.insert_range(op->getOperands());
-  }
-  SmallVector<unsigned> numbers;
-  for (BlockArgument argument : function.getArguments())
-    if (deciding.contains(argument) && isa<TensorType>(argument.getType()))
-      numbers.push_back(argument.getArgNumber());
-  return numbers;
 }
 
 } // namespace tenon

@@ -1,7 +1,7 @@
 #ifndef TENON_CONVERSION_ONNXTOLINALG_ONNXTOLINALG_H
 #define TENON_CONVERSION_ONNXTOLINALG_ONNXTOLINALG_H
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "Backend/Signature.h"
 #include "mlir/Pass/Pass.h"
 
 namespace tenon {
@@ -13,6 +13,9 @@ std::unique_ptr<mlir::Pass> createConvertONNXToLinalgPass();
 /// The arguments whose values decide the program's structure, as a list of axes
 /// does. They have to become constants before the conversion.
 llvm::SmallVector<unsigned> structuralArguments(mlir::func::FuncOp function);
+
+/// What can be said of a function's values before the conversion.
+Signature declaredSignature(mlir::func::FuncOp function);
 
 } // namespace tenon
 

@@ -1,5 +1,6 @@
 #include "Dialect/ONNX/ONNXOps.h"
 
+#include "Backend/Signature.h"
 #include "Dialect/ONNX/Operators.h"
 #include "Files/TensorProto.h"
 #include "Support/Error.h"
@@ -95,12 +96,8 @@ LogicalResult verifyOperator(const Operator &definition, Operation *op) {
        {definition.checkInputs(op->getOperandTypes()),
         definition.checkOutputCount(op->getNumResults()),
         checkAttributes(definition, op), checkGraphs(definition, op)}) {
-    if (!fault)
-      continue;
-    std::string node = describeNode(op->getLoc());
-    return emitError(op->getLoc())
-           << (node.empty() ? op->getName().getStringRef() : node) << ": "
-           << *fault;
+    if (fault)
+      return emitError(op->getLoc(), withOperatorName(op, *fault));
   }
   return success();
 }
@@ -153,40 +150,9 @@ const Operator *operatorOf(Operation *op) {
 }
 
 Type elementTypeOf(int64_t dataType, MLIRContext *context) {
-  Builder types(context);
   TenonType type = typeOfONNXDataType(dataType);
-  switch (type) {
-  case TENON_BOOL:
-    return types.getI1Type();
-  case TENON_F16:
-    return types.getF16Type();
-  case TENON_BF16:
-    return types.getBF16Type();
-  case TENON_F32:
-    return types.getF32Type();
-  case TENON_F64:
-    return types.getF64Type();
-  case TENON_F8E4M3FN:
-    return Float8E4M3FNType::get(context);
-  case TENON_F8E4M3FNUZ:
-    return Float8E4M3FNUZType::get(context);
-  case TENON_F8E5M2:
-    return Float8E5M2Type::get(context);
-  case TENON_F8E5M2FNUZ:
-    return Float8E5M2FNUZType::get(context);
-  case TENON_F8E8M0:
-    return Float8E8M0FNUType::get(context);
-  case TENON_F4E2M1:
-    return Float4E2M1FNType::get(context);
-  case TENON_LABEL:
-    return StringType::get(context);
-  default:
-    // The rest are integers, named as in "i8" and "u32".
-    const char *name = elementInfo(type).name;
-    return IntegerType::get(context, std::stoi(name + 1),
-                            *name == 'u' ? IntegerType::Unsigned
-                                         : IntegerType::Signless);
-  }
+  return type == TENON_LABEL ? StringType::get(context)
+                             : fromTenonType(type, context);
 }
 
 Type typeFromAttribute(Attribute attribute) {
@@ -201,18 +167,10 @@ Type typeFromAttribute(Attribute attribute) {
                        number.getContext());
 }
 
-Location nodeLocation(StringRef name, StringRef opType, Location file) {
-  MLIRContext *context = file.getContext();
-  return NameLoc::get(StringAttr::get(context, name),
-                      NameLoc::get(StringAttr::get(context, opType), file));
-}
-
-std::string describeNode(Location location) {
-  auto name = dyn_cast<NameLoc>(location);
-  auto opType = name ? dyn_cast<NameLoc>(name.getChildLoc()) : NameLoc();
-  return opType ? concatenate("node \"", name.getName().str(), "\" (",
-                              opType.getName().str(), ")")
-                : "";
+std::string withOperatorName(Operation *op, const std::string &message) {
+  return isa<NameLoc>(op->getLoc())
+             ? message
+             : op->getName().getStringRef().str() + ": " + message;
 }
 
 } // namespace tenon::onnx

@@ -32,11 +32,8 @@ mlir::Type elementTypeOf(int64_t dataType, mlir::MLIRContext *context);
 /// tensor of it. Null for a null attribute and for the data type 0.
 mlir::Type typeFromAttribute(mlir::Attribute attribute);
 
-/// A node's place in a model: its name, then its operator, then the file.
-mlir::Location nodeLocation(llvm::StringRef name, llvm::StringRef opType,
-                            mlir::Location file);
-/// `node "name" (Conv)` for a node's place, and otherwise nothing.
-std::string describeNode(mlir::Location location);
+/// Names the operation in `message`, unless its place names a model's node.
+std::string withOperatorName(mlir::Operation *op, const std::string &message);
 
 } // namespace tenon::onnx
 

@@ -1,6 +1,7 @@
 #include "Frontend/ONNX/Import.h"
 
 #include "Backend/Signature.h"
+#include "Builder/Passes.h"
 #include "Builder/Tensor.h"
 #include "Dialect/ONNX/ONNXOps.h"
 #include "Dialect/ONNX/Operators.h"
@@ -32,16 +33,17 @@ struct NodeError : Error {
 
 class Importer {
 public:
-  Importer(const proto::Model &model, WeightReader &weights, Location file)
-      : model(model), functions(model), weights(weights), file(file),
-        build(file.getContext()) {}
+  Importer(const proto::Model &model, WeightReader &weights,
+           MLIRContext *context)
+      : model(model), functions(model), weights(weights), build(context),
+        nowhere(build.getUnknownLoc()) {}
 
   OwningOpRef<ModuleOp> run() {
     Frame frame{.opset = defaultOpset(model.opsets, kNewestOpset)};
     modelOpset = frame.opset;
-    OwningOpRef<ModuleOp> module = ModuleOp::create(file);
+    OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
     build.setInsertionPointToEnd(module->getBody());
-    auto function = func::FuncOp::create(build, file, "main",
+    auto function = func::FuncOp::create(build, nowhere, "main",
                                          build.getFunctionType({}, {}));
     function->setAttr(kOpsetAttribute, build.getI64IntegerAttr(modelOpset));
     Block *block = function.addEntryBlock();
@@ -52,7 +54,7 @@ public:
     for (const proto::ValueInfo &input : model.graph.inputs) {
       if (frame.initializers.contains(input.name))
         continue;
-      define(frame, input.name, block->addArgument(inputType(input), file));
+      define(frame, input.name, block->addArgument(inputType(input), nowhere));
       inputs.push_back(describeInput(input));
     }
     if (model.graph.outputs.empty())
@@ -61,7 +63,7 @@ public:
     for (const proto::ValueInfo &output : model.graph.outputs)
       outputs.push_back(build.getDictionaryAttr(
           {{attribute::kName, build.getStringAttr(output.name)}}));
-    ReturnOp::create(build, file, results);
+    ReturnOp::create(build, nowhere, results);
     function.setType(build.getFunctionType(block->getArgumentTypes(),
                                            ValueRange(results).getTypes()));
     function.setAllArgAttrs(inputs);
@@ -144,13 +146,13 @@ private:
 
   Value lookUp(const Frame &frame, std::string_view name) {
     if (name.empty())
-      return NoValueOp::create(build, file, build.getNoneType(), true);
+      return NoValueOp::create(build, nowhere, build.getNoneType(), true);
     for (const Frame *scope = &frame; scope; scope = scope->outer) {
       if (Value value = scope->values.lookup(name))
         return value;
       if (auto found = scope->initializers.find(name);
           found != scope->initializers.end())
-        return constant(found->second(), file);
+        return constant(found->second(), nowhere);
     }
     fail("the value \"", name, "\" is not defined");
   }
@@ -162,8 +164,9 @@ private:
     for (const proto::Node *node : proto::sortNodes(graph)) {
       auto named = llvm::find_if_not(node->outputs,
                                      std::mem_fn(&std::string_view::empty));
-      Location place = nodeLocation(node->name.empty() ? *named : node->name,
-                                    node->opType, file);
+      Location place = NameLoc::get(build.getStringAttr(
+          concatenate("node \"", node->name.empty() ? *named : node->name,
+                      "\" (", node->opType, ")")));
       try {
         if (++nodeCount > kMaxNodes)
           fail("the model has more than ", kMaxNodes,
@@ -177,7 +180,7 @@ private:
       } catch (const NodeError &) {
         throw;
       } catch (const Error &error) {
-        throw NodeError(describeNode(place) + ": " + error.what());
+        throw NodeError(describe(place) + ": " + error.what());
       }
     }
     return llvm::map_to_vector(graph.outputs,
@@ -333,21 +336,10 @@ private:
   const proto::Model &model;
   FunctionTable functions;
   WeightReader &weights;
-  Location file;
   OpBuilder build;
+  Location nowhere;
   int64_t modelOpset = 0, nodeCount = 0;
 };
-
-void verifyOrThrow(ModuleOp module) {
-  std::string fault;
-  ScopedDiagnosticHandler handler(module.getContext(),
-                                  [&](Diagnostic &diagnostic) {
-                                    if (fault.empty())
-                                      fault = diagnostic.str();
-                                  });
-  if (failed(verify(module)))
-    fail(fault);
-}
 
 } // namespace
 } // namespace tenon::onnx
@@ -363,9 +355,8 @@ OwningOpRef<ModuleOp> importONNX(const std::string &path,
     context->loadDialect<onnx::ONNXDialect, func::FuncDialect>();
     onnx::WeightReader weights(path, file, context);
     OwningOpRef<ModuleOp> module =
-        onnx::Importer(model, weights, FileLineColLoc::get(context, path, 0, 0))
-            .run();
-    onnx::verifyOrThrow(*module);
+        onnx::Importer(model, weights, context).run();
+    withDiagnostics(context, [&] { return verify(*module); });
     return module;
   } catch (const Error &error) {
     fail(path, ": ", error.what());

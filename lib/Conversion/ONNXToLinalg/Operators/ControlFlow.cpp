@@ -1,5 +1,7 @@
 // Operators with subgraphs: If, Loop, Scan and SequenceMap.
+#include "Builder/Passes.h"
 #include "Conversion/ONNXToLinalg/Families.h"
+#include "Conversion/ONNXToLinalg/GraphLowering.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -29,6 +31,8 @@ struct Branch {
     results = callGraph(node, graph, {}, node.outputCount());
     for (const Datum &result : results)
       layouts.push_back(Layout::of(result).outside(block->getParentOp()));
+  } catch (const PlacedError &error) {
+    fault = describe(error.place) + ": " + error.what();
   } catch (const Error &error) {
     fault = error.what();
   }

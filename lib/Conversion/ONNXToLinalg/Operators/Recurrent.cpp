@@ -151,7 +151,7 @@ Data recurrent(Node &node, int64_t gates, int64_t stateCount,
   SmallVector<Activation> activations =
       readActivations(node, defaults, directions);
 
-  SmallVector<Tensors> results(1 + stateCount);
+  std::vector<Tensors> results(1 + stateCount);
   for (int64_t d = 0; d < directions; ++d) {
     Cell cell{d, hidden, moveAxis(take(r, 0, d), 1, 0),
               slice(take(b, 0, d), 0, width, width),
