@@ -3,27 +3,29 @@
 namespace tenon {
 namespace {
 
+// clang-format off
 const unsigned char kX86Runtime[] = {
-#embed < x86_64 / runtime.a>
+#embed <x86_64/runtime.a>
 };
 const unsigned char kX86Libc[] = {
-#embed < x86_64 / libc.so>
+#embed <x86_64/libc.so>
 };
 const unsigned char kX86Libm[] = {
-#embed < x86_64 / libm.so>
+#embed <x86_64/libm.so>
 };
 const unsigned char kArmRuntime[] = {
-#embed < aarch64 / runtime.a>
+#embed <aarch64/runtime.a>
 };
 const unsigned char kArmLibc[] = {
-#embed < aarch64 / libc.so>
+#embed <aarch64/libc.so>
 };
 const unsigned char kArmLibm[] = {
-#embed < aarch64 / libm.so>
+#embed <aarch64/libm.so>
 };
 const unsigned char kTableHeader[] = {
-#embed < tenon / abi.h>
+#embed <tenon/abi.h>
 };
+// clang-format on
 
 template <size_t kSize>
 std::string_view view(const unsigned char (&bytes)[kSize]) {
