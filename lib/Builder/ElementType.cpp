@@ -172,10 +172,15 @@ Scalar convert(Scalar x, Type from, Type to, Narrowing narrowing) {
                 storageType(to));
   if (!to.isInteger() || to.isInteger(1))
     return cast(x, to);
-  if (x.isFloat())
-    x = truncateToInteger(x, to);
-  x = cast(x, storageType(to)).asUnsigned(to.isUnsignedInteger());
   int spare = 8 - int(to.getIntOrFloatBitWidth());
+  if (x.isFloat()) {
+    x = truncateToInteger(x, to);
+    if (spare > 0)
+      x = select(x == clamp(x, cast(lowest(to), x.type()),
+                            cast(highest(to), x.type())),
+                 x, 0);
+  }
+  x = cast(x, storageType(to)).asUnsigned(to.isUnsignedInteger());
   return spare > 0 ? (x << spare) >> spare : x;
 }
 

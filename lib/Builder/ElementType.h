@@ -27,7 +27,8 @@ struct Narrowing {
 
 /// Converts between the storage of any two types, and never gives poison. A
 /// float is truncated toward zero, held to the range of 32 or 64 bits, and then
-/// wrapped like an integer; a NaN gives 0.
+/// wrapped like an integer; a NaN gives 0, as does what a type of fewer than 8
+/// bits cannot hold.
 Scalar convert(Scalar x, mlir::Type from, mlir::Type to,
                Narrowing narrowing = {});
 

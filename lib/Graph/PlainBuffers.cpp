@@ -44,6 +44,58 @@ void inlineCompute(rt::ComputeOp op) {
   op.erase();
 }
 
+/// MLIR's own lowering crashes where one size expands into several open ones.
+void expandAsReshape(tensor::ExpandShapeOp op) {
+  auto isOpen = [&](int64_t axis) { return op.getType().isDynamicDim(axis); };
+  if (llvm::none_of(op.getReassociationIndices(), [&](const auto &group) {
+        return llvm::count_if(group, isOpen) > 1;
+      }))
+    return;
+  BuilderScope scope(op);
+  Value shape = create<tensor::FromElementsOp>(
+      llvm::map_to_vector(op.getMixedOutputShape(), [](OpFoldResult size) {
+        return Dim::of(size).scalar().value();
+      }));
+  op.replaceAllUsesWith(
+      create<tensor::ReshapeOp>(op.getType(), op.getSrc(), shape).getResult());
+  op.erase();
+}
+
+/// Bufferization has made the source contiguous.
+void reshapeAsView(memref::ReshapeOp op) {
+  BuilderScope scope(op);
+  auto type = cast<MemRefType>(op.getType());
+  SmallVector<Value> sizes;
+  for (int64_t axis : llvm::seq(type.getRank()))
+    if (type.isDynamicDim(axis))
+      sizes.push_back(toIndex(
+          create<memref::LoadOp>(op.getShape(), indexConstant(axis).value())
+              .getResult()));
+  op.replaceAllUsesWith(
+      create<rt::ViewOp>(type, op.getSource(), indexConstant(0).value(), sizes)
+          .getResult());
+  op.erase();
+}
+
+/// Bufferization casts a strided view to a contiguous buffer wherever open
+/// sizes keep it from seeing that the two differ.
+void copyIfStrided(memref::CastOp op) {
+  auto source = dyn_cast<MemRefType>(op.getSource().getType()),
+       target = dyn_cast<MemRefType>(op.getType());
+  if (!source || !target || source.getLayout().isIdentity() ||
+      !target.getLayout().isIdentity())
+    return;
+  BuilderScope scope(op);
+  SmallVector<Value> sizes;
+  for (int64_t axis : llvm::seq(target.getRank()))
+    if (target.isDynamicDim(axis))
+      sizes.push_back(createOrFold<memref::DimOp>(op.getSource(), axis));
+  Value copy = create<rt::AllocateOp>(target, sizes);
+  create<memref::CopyOp>(op.getSource(), copy);
+  op.replaceAllUsesWith(copy);
+  op.erase();
+}
+
 /// A buffer that leaves its block stays until the call ends.
 void releaseAfterLastUse(Operation *allocation) {
   Operation *last = allocation;
@@ -72,6 +124,7 @@ void releaseAfterLastUse(Operation *allocation) {
 void bufferizePlainly(ModuleOp module) {
   module.getContext()->loadDialect<bufferization::BufferizationDialect>();
   llvm::for_each(collect<rt::ComputeOp>(module), inlineCompute);
+  llvm::for_each(collect<tensor::ExpandShapeOp>(module), expandAsReshape);
   for (arith::ConstantOp op : collect<arith::ConstantOp>(module)) {
     if (!isa<RankedTensorType>(op.getType()))
       continue;
@@ -93,6 +146,8 @@ void bufferizePlainly(ModuleOp module) {
   runPasses(module, "one-shot-bufferize{bufferize-function-boundaries "
                     "function-boundary-type-conversion=identity-layout-map "
                     "allow-return-allocs-from-loops}");
+  llvm::for_each(collect<memref::ReshapeOp>(module), reshapeAsView);
+  llvm::for_each(collect<memref::CastOp>(module), copyIfStrided);
   for (Operation *op : collect<Operation *>(module))
     if (isa<memref::AllocOp, rt::AllocateOp>(op) && op->use_empty())
       op->erase();

@@ -6,13 +6,14 @@ const Lowering &findLowering(StringRef name) {
   static const llvm::StringMap<Lowering> lowerings = [] {
     llvm::StringMap<Lowering> all;
     for (auto family :
-         {activationLowerings,    arithmeticLowerings,    attentionLowerings,
-          containerLowerings,     controlFlowLowerings,   indexingLowerings,
-          linearAlgebraLowerings, normalizationLowerings, optimizerLowerings,
-          quantizationLowerings,  randomLowerings,        recurrentLowerings,
-          reductionLowerings,     resizeLowerings,        samplingLowerings,
-          selectionLowerings,     shapeLowerings,         signalLowerings,
-          tabularLowerings,       treeLowerings,          windowLowerings})
+         {activationLowerings,  arithmeticLowerings,    attentionLowerings,
+          blockFormatLowerings, containerLowerings,     controlFlowLowerings,
+          indexingLowerings,    linearAlgebraLowerings, normalizationLowerings,
+          optimizerLowerings,   quantizationLowerings,  randomLowerings,
+          recurrentLowerings,   reductionLowerings,     resizeLowerings,
+          samplingLowerings,    selectionLowerings,     shapeLowerings,
+          signalLowerings,      tabularLowerings,       treeLowerings,
+          windowLowerings})
       for (const Lowering &lowering : family())
         all.try_emplace(lowering.name, lowering);
     return all;

@@ -9,6 +9,7 @@ namespace tenon::onnx {
 Lowerings activationLowerings();
 Lowerings arithmeticLowerings();
 Lowerings attentionLowerings();
+Lowerings blockFormatLowerings();
 Lowerings containerLowerings();
 Lowerings controlFlowLowerings();
 Lowerings indexingLowerings();

@@ -180,12 +180,12 @@ Sequence Sequence::erased(const Dim &position) const {
   return result;
 }
 
-Tensor Sequence::stacked() const {
+Tensor Sequence::stacked(const Dim &count) const {
   if (listed && listed->empty())
     fail("the sequence is empty");
   if (listed)
     return stack(*listed, 0);
-  Dims shape{length()};
+  Dims shape{count};
   for (auto [axis, size] : llvm::enumerate(shared)) {
     if (size) {
       shape.push_back(*size);

@@ -33,7 +33,9 @@ public:
   Sequence inserted(const Dim &position, const Tensor &item) const;
   Sequence erased(const Dim &position) const;
   /// Requires items of one shape, and joins them along a new first axis.
-  Tensor stacked() const;
+  /// `count`
+  /// is the length, of which the caller may know more.
+  Tensor stacked(const Dim &count) const;
 
   /// The elements as `?`, the sizes as `?xRANK`, and the number of elements.
   Values pack(int64_t rank) const;

@@ -91,6 +91,7 @@ constexpr OperatorRow kDefault[] = {
   {"DeformConv", 19, "X:F W:F offset:F B?:F mask?:F -> Y:F", "dilations:is group:i kernel_shape:is offset_group:i pads:is strides:is"},
   {"DepthToSpace", 1, "input:T -> output:T", "blocksize:i! mode:s"},
   {"DequantizeLinear", 10, "x:Q x_scale:P x_zero_point?:Q -> y:@output_dtype|P", "axis:i block_size:i output_dtype:type"},
+  {"DequantizePacked", 29, "x:u8 -> y:@output_dtype|f32", "format:s! output_dtype:type shape:is!"},
   {"Det", 11, "X:F -> Y:F"},
   {"Div", 1, "A:N B:N -> C:N", BROADCAST},
   {"Dropout", 1, "data:N ratio?:M training_mode?:bool -> output:N mask?:bool", "is_test:i ratio:f seed:i"},

@@ -103,7 +103,7 @@ Tensor concatFromSequence(Node &node) {
   requireAtMost(1, sequence.length(), "the sequence is empty");
   int64_t axis = node.integer("axis");
   if (node.flag("new_axis"))
-    return moveAxis(sequence.stacked(), 0, axis);
+    return moveAxis(sequence.stacked(sequence.length()), 0, axis);
   if (sequence.items())
     return concat(*sequence.items(), axis);
 

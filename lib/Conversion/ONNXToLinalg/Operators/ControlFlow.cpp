@@ -141,9 +141,9 @@ Data withSequences(ArrayRef<Datum> states, size_t total) {
   return all;
 }
 
-Data stackSequences(Data all, size_t states) {
+Data stackSequences(Data all, size_t states, std::optional<Dim> trips) {
   for (Datum &datum : llvm::drop_begin(all, states))
-    datum = datum.sequence().stacked();
+    datum = datum.sequence().stacked(trips.value_or(datum.sequence().length()));
   return all;
 }
 
@@ -181,7 +181,8 @@ Data lowerLoop(Node &node) {
         results[0] = convert(reshape(results[0].tensor(), {}), i1);
         return advance(now, results, states.size());
       });
-  return Data(ArrayRef(stackSequences(done, states.size())).drop_front());
+  return Data(
+      ArrayRef(stackSequences(done, states.size(), std::nullopt)).drop_front());
 }
 
 /// Steps along the first axis of each of `inputs`.
@@ -198,7 +199,7 @@ Data scanAlong(ArrayRef<Datum> states, ArrayRef<Tensor> inputs, size_t total,
                                             take(input, 0, step));
                                       return body(arguments);
                                     }),
-                        states.size());
+                        states.size(), count);
 }
 
 Data scanOnce(Node &node, ArrayRef<Datum> operands) {

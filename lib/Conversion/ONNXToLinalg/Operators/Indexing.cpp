@@ -31,13 +31,16 @@ Tensor lowerGatherElements(Node &node) {
 
 /// The indices of GatherND and ScatterND, a tensor for each axis from `first`
 /// on.
-Tensors coordinates(Node &node, int64_t first) {
+Tensors coordinates(Node &node, int64_t first, const Dim &count) {
   Tensor x = node.input(0), indices = node.inputOfAtLeast(1, first + 1);
-  std::optional<int64_t> depth = indices.size(-1).constant();
+  std::optional<int64_t> depth =
+      unify(indices.size(-1), count,
+            "the indices name {0} axes but the updates leave {1}")
+          .constant();
   if (!depth)
     fail("the last size of the indices decides the rank, so it has to be known "
          "at compile time; fix it with --shape or --dim");
-  if (first < 0 || first + *depth > x.rank())
+  if (first < 0 || *depth < 0 || first + *depth > x.rank())
     fail("the indices name axes ", first, " to ", first + *depth - 1,
          " of data of rank ", x.rank());
   return llvm::map_to_vector<2>(axisRange(0, *depth), [&](int64_t axis) {
@@ -53,7 +56,7 @@ Scalars coordinatesAt(const Tensors &columns, Position at) {
 Tensor gatherND(Node &node) {
   Tensor x = node.input(0), indices = node.input(1);
   int64_t batch = node.integer("batch_dims"), outer = indices.rank() - 1;
-  Tensors columns = coordinates(node, batch);
+  Tensors columns = coordinates(node, batch, indices.size(-1));
   for (int64_t axis : llvm::seq(batch))
     requireEqual(indices.size(axis), x.size(axis),
                  "the indices have a batch of {0} but the data of {1}");
@@ -107,7 +110,9 @@ Tensor scatterElements(Node &node) {
 }
 
 Tensor scatterND(Node &node) {
-  Tensors columns = coordinates(node, 0);
+  Tensors columns = coordinates(node, 0,
+                                node.input(0).rank() + node.input(1).rank() -
+                                    1 - node.input(2).rank());
   ArrayRef<Dim> outer = ArrayRef(node.input(1).shape()).drop_back();
   Dims shape = join<Dim>(
       outer, ArrayRef(node.input(0).shape()).drop_front(columns.size()));

@@ -84,9 +84,16 @@ Tensor logCumSumExp(Node &node) {
   return convert(totals, node.input(0).element());
 }
 
+/// The largest element's term is 1. Summed apart from the others, it does not
+/// swamp them, so a probability near 1 keeps its small logarithm.
 Tensor logSoftmax(const Tensor &x, Axes axes) {
   Tensor shifted = x - reduceMax(x, axes);
-  return shifted - log(reduceSum(exp(shifted), axes));
+  Tensor ones = reduceSum(map(shifted, [](Scalar v) { return v == 0; }), axes);
+  Tensor rest = reduceSum(
+      map(shifted, [](Scalar v) { return select(v == 0, 0, exp(v)); }), axes);
+  return shifted - map(ones, rest, [](Scalar count, Scalar sum) {
+           return log1p(count - 1 + sum);
+         });
 }
 
 Tensor hardmax(const Tensor &x, Axes axes) {

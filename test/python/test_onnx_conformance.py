@@ -1,0 +1,136 @@
+"""ONNX's own cases. TENON_ALL_VARIANTS=1 runs all of the variants, and not a sample."""
+
+import os
+import re
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.loader import DATA_DIR
+from onnx_graphs import oracle
+from onnx_suites import VARIANTS, assert_same, fed_inputs, node_cases, stored_cases
+
+import tenon.backend
+
+# The cases that are refused, with what the message has to say.
+REFUSED = {
+    "string_|strnorm|regex_": "not supported:\n  (String|Regex)",
+    "image_decoder": "not supported:\n  ImageDecoder",
+    "gradient_": "not supported:\n  ai.onnx.preview.training.Gradient",
+    "equal_string|ai_onnx_ml_label_encoder_(string|tensor)": "holds strings",
+    "training_dropout(_default)?(_mask)?$": "dropping elements in training mode",
+    "loop13_seq|loop16_seq_none": "tensors of ranks 0 and 1 meet",
+}
+
+# With symbolic sizes, these have an input whose length decides a rank.
+RANK_UNKNOWN = (
+    "affine_grid|col2im|constantofshape|expand_|gathernd|reshape_|center_crop_pad.*expanded"
+)
+
+# Stored results that the specification does not call for. Each is held to another oracle.
+RANDOM = "bernoulli"
+AS_ONNX_RUNTIME = (
+    # The stored divisor counts the window's overhang.
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    # The graph takes the logarithm of a sum that rounds to 1; the stored value is exact.
+    "|logsoftmax_small_log_probability_.*_expanded"
+)
+STORED_ROUNDING = {
+    # Exact zeros are stored as 2e-7, the error of a transform in f32.
+    "dft_inverse": {"rtol": 1e-3, "atol": 1e-6},
+    # The stored softmax rounds each step to f16, and is one unit in the last place away.
+    "attention_4d_causal_fp16_expanded": {"rtol": 2e-3, "atol": 1e-7},
+}
+
+CASES = node_cases() | stored_cases()
+LISTED = "|".join([*REFUSED, RANDOM, AS_ONNX_RUNTIME, *STORED_ROUNDING])
+
+
+def look_up(table, name):
+    return next((value for pattern, value in table.items() if re.match(pattern, name)), None)
+
+
+def chosen(variant, name):
+    is_sampled = zlib.crc32(f"{variant} {name}".encode()) % 20 == 0
+    return variant == "plain" or is_sampled or "TENON_ALL_VARIANTS" in os.environ
+
+
+@pytest.mark.parametrize(
+    ("variant", "name"), [(v, n) for v in VARIANTS for n in CASES if chosen(v, n)]
+)
+def test_case(variant, name):
+    if variant == "constant" and "strings" in (look_up(REFUSED, name) or ""):
+        case = VARIANTS[variant](CASES[name])
+        assert_same(tenon.backend.run_model(case.model, case.inputs), case.outputs)
+        return
+    case, refusal = VARIANTS[variant](CASES[name]), look_up(REFUSED, name)
+    if refusal:
+        with pytest.raises(tenon.Error, match=refusal):
+            tenon.backend.run_model(case.model, case.inputs)
+        return
+    try:
+        outputs = tenon.backend.run_model(case.model, case.inputs)
+    except tenon.Error as error:
+        if (
+            variant == "symbolic"
+            and re.match(RANK_UNKNOWN, name)
+            and "at compile time" in str(error)
+        ):
+            pytest.skip("symbolic sizes leave a rank unknown")
+        raise
+    if re.match(RANDOM, name):
+        assert_same(outputs[0] * (1 - outputs[0]), np.zeros_like(case.outputs[0]))
+    elif re.match(AS_ONNX_RUNTIME, name):
+        assert_same(
+            outputs,
+            oracle(case.model)(case.inputs),
+            rtol=1e-3,
+            atol=1e-4 if "float16" in name else 1e-6,
+        )
+    else:
+        tolerance = look_up(STORED_ROUNDING, name) or {"rtol": case.rtol, "atol": case.atol}
+        assert_same(outputs, case.outputs, **tolerance)
+
+
+def count_onnx_runtime_passes():
+    from onnxruntime import backend
+
+    passed = 0
+    for case in node_cases().values():
+        try:
+            assert_same(backend.run(case.model, case.inputs), case.outputs, case.rtol, case.atol)
+            passed += 1
+        except Exception:  # It refuses with exceptions of many kinds.
+            continue
+    return passed
+
+
+def test_more_cases_conform_than_in_onnx_runtime():
+    """`test_case` shows that each case passes unless it is listed."""
+    conforming = sum(not re.match(LISTED, name) for name in node_cases())
+    environment = os.environ | {
+        "ALLOW_RELEASED_ONNX_OPSET_ONLY": "0",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    theirs = int(subprocess.check_output([sys.executable, __file__], env=environment).split()[-1])
+    print(f"of {len(node_cases())} cases, Tenon passes {conforming} and ONNX Runtime {theirs}")
+    assert 0 < theirs < conforming
+
+
+@pytest.mark.parametrize("path", sorted(Path(DATA_DIR).glob("light/*.onnx")), ids=lambda p: p.stem)
+def test_light_model(path):
+    model = onnx.load(path)
+    shape = [size.dim_value or 1 for size in fed_inputs(model)[0].type.tensor_type.shape.dim]
+    x = (np.arange(np.prod(shape)).reshape(shape) / np.prod(shape)).astype(np.float32)
+    expected = onnx.numpy_helper.to_array(
+        onnx.load_tensor(path.with_name(f"{path.stem}_output_0.pb"))
+    )
+    assert_same(tenon.backend.run_model(model, [x]), [expected], rtol=2e-3)
+
+
+if __name__ == "__main__":
+    print(count_onnx_runtime_passes())
