@@ -1,9 +1,9 @@
 #include "Backend/CodeGeneration.h"
 
 #include "Backend/LLVMLowering.h"
-#include "Backend/Outlining.h"
 #include "Backend/RuntimeLowering.h"
 #include "Builder/Passes.h"
+#include "Dialect/RT/RTOps.h"
 #include "Support/Parallel.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/AsmParser/Parser.h"
@@ -142,7 +142,7 @@ std::vector<Part> split(ModuleOp module, bool optimise) {
       accesses += isa<memref::StoreOp, vector::StoreOp, memref::LoadOp>(op) &&
                   op->getParentOfType<LoopLikeOpInterface>();
     });
-    Effort effort = optimise && accesses && !function->hasAttr(kScheduled)
+    Effort effort = optimise && accesses && !function->hasAttr(rt::kScheduled)
                         ? Effort::Full
                         : Effort::Tidy;
     // LLVM's optimisers are not linear in the length of a function.

@@ -10,7 +10,7 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-constexpr StringLiteral kToBranches = "convert-scf-to-cf";
+constexpr StringLiteral kToBranches = "cse,convert-scf-to-cf";
 constexpr StringLiteral kToLLVM =
     "convert-vector-to-llvm{force-32bit-vector-indices=false},convert-to-llvm,"
     "reconcile-unrealized-casts";

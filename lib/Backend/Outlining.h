@@ -5,10 +5,6 @@
 
 namespace tenon {
 
-/// On an `rt.parallel`, then on its kernel: the code is already vectorised and
-/// unrolled, so LLVM need only tidy it.
-inline constexpr llvm::StringLiteral kScheduled = "tenon.scheduled";
-
 /// Makes each `rt.parallel` an `rt.launch` of a function. Equal ones share it.
 void outlineKernels(mlir::ModuleOp module);
 

@@ -20,6 +20,11 @@ namespace {
 
 constexpr size_t kKeyLength = 32;
 
+std::string environment(const char *name) {
+  const char *value = std::getenv(name);
+  return value ? value : "";
+}
+
 std::string digest(std::string_view bytes) {
   constexpr size_t kChunk = 8 << 20;
   if (bytes.size() > kChunk) {
@@ -40,7 +45,9 @@ std::string keyOf(const Source &source, const Options &options) {
     ((text += concatenate(concatenate(parts).size(), ":", parts)), ...);
   };
   add(buildIdentity(), fs::path(source.path).filename(), source.expression,
-      options.optimise, options.sparsify, options.entry);
+      options.optimise, options.sparsify, options.entry,
+      environment("TENON_GUARD_PAGES"),
+      environment("TENON_MAX_EMBEDDED_BYTES"));
   for (const std::string &file : filesOf(source))
     add("file", digest(MappedFile::open(file)->contents()));
   for (const auto &[name, format] : source.formats)
@@ -85,11 +92,6 @@ bool claimFolder(const fs::path &folder) {
   return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
          status.st_uid == geteuid() && !(status.st_mode & 0022) &&
          access(folder.c_str(), W_OK | X_OK) == 0;
-}
-
-std::string environment(const char *name) {
-  const char *value = std::getenv(name);
-  return value ? value : "";
 }
 
 } // namespace

@@ -79,8 +79,8 @@ Naming namingFor(const Source &source) {
   return hasExtension(source, ".ta") ? Naming::Functions : Naming::Model;
 }
 
-void lowerFrontends(ModuleOp module, const Options &options, Stage last) {
-  if (last < Stage::IT)
+void lowerFrontends(ModuleOp module, const Options &options, Level last) {
+  if (last < Level::IT)
     return;
   inlineCalls(module);
   specialise(module, options);

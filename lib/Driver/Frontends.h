@@ -24,7 +24,7 @@ std::vector<std::string> filesOf(const Source &source);
 Naming namingFor(const Source &source);
 
 /// Lowers the front ends' dialects as far as `last`, at most Linalg.
-void lowerFrontends(mlir::ModuleOp module, const Options &options, Stage last);
+void lowerFrontends(mlir::ModuleOp module, const Options &options, Level last);
 
 } // namespace tenon
 

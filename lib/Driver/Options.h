@@ -31,7 +31,8 @@ struct Options {
   std::map<std::string, Array> fixed;
 };
 
-enum class Stage { ONNX, TOSA, TA, IT, Linalg, Loops, LLVM, Assembly };
+/// How far a program has been lowered.
+enum class Level { ONNX, TOSA, TA, IT, Linalg, Loops, LLVM, Assembly };
 
 } // namespace tenon
 

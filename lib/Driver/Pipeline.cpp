@@ -13,6 +13,10 @@
 #include "Builder/Passes.h"
 #include "Driver/Description.h"
 #include "Driver/Registration.h"
+#include "Graph/Arena.h"
+#include "Graph/Blocks.h"
+#include "Graph/BufferAssignment.h"
+#include "Graph/Graph.h"
 #include "Graph/Inlining.h"
 #include "Graph/Normalisation.h"
 #include "Graph/PlainBuffers.h"
@@ -30,14 +34,39 @@ void verifyInTests(ModuleOp module) {
     withDiagnostics(module.getContext(), [&] { return verify(module); });
 }
 
+/// Replaces a block's tensor operations with fused, vectorised kernels.
+void tune(Block &block, const Target &target) {
+  using namespace tuned;
+  Graph graph = importBlock(block);
+  // Folds constants too. Reshapes and transposes are now only indices.
+  inlineViews(graph);
+  placeInPlace(graph);
+  fuse(graph);
+  foldScales(graph);
+  applyWinograd(graph);
+  // Again, since Winograd's tiles may need a wider pad.
+  placeInPlace(graph);
+  chooseLayouts(graph);
+  // From here on every stride is known.
+  packOperands(graph);
+  emitKernels(graph, target);
+  eraseDeadOperations(block);
+}
+
 /// From normalised Linalg on tensors to kernels and entry points on buffers.
 void lowerToKernels(ModuleOp module, const Target &target,
                     const Options &options) {
   Stopwatch stopwatch("kernels");
-  if (options.optimise) {
-    bufferizePlainly(module);
-  } else {
+  if (options.optimise)
+    for (Block *block : blocksOnTensors(module))
+      tune(*block, target);
+  else
     serialiseKernels(module);
+  verifyInTests(module);
+  if (options.optimise && canAssignBuffers(module)) {
+    assignBuffers(module);
+    planArenas(module);
+  } else {
     bufferizePlainly(module);
   }
   // From here on there are no tensors.
@@ -95,7 +124,7 @@ ModuleOp Compilation::linalg() {
   if (!std::exchange(isLinalg, true))
     inSource([&] {
       Stopwatch stopwatch("front ends");
-      lowerFrontends(*module, options, Stage::Linalg);
+      lowerFrontends(*module, options, Level::Linalg);
       inlineCalls(*module);
       verifyInTests(*module);
     });
@@ -113,29 +142,29 @@ std::vector<Signature> Compilation::prepare() {
   });
 }
 
-std::string Compilation::print(Stage stage, bool bytecode) {
+std::string Compilation::print(Level stage, bool bytecode) {
   Target target = Target::choose(options.triple, options.cpus).front();
-  if (stage < Stage::Linalg) {
+  if (stage < Level::Linalg) {
     inSource([&] { lowerFrontends(*module, options, stage); });
-  } else if (stage == Stage::Linalg) {
+  } else if (stage == Level::Linalg) {
     linalg();
   } else {
     prepare();
     inSource([&] { lowerToKernels(*module, target, options); });
   }
 
-  if (stage > Stage::Loops) {
+  if (stage > Level::Loops) {
     Weights weights;
     std::vector<std::string> labels;
     numberResources(*module, weights, labels);
-    CodeForm form = stage == Stage::LLVM ? CodeForm::LLVM : CodeForm::Assembly;
+    CodeForm form = stage == Level::LLVM ? CodeForm::LLVM : CodeForm::Assembly;
     return llvm::join(generateCode(*module, target, {form, options.optimise}),
                       "\n");
   }
   std::string text;
   llvm::raw_string_ostream stream(text);
   OpPrintingFlags flags;
-  if (stage == Stage::Loops)
+  if (stage == Level::Loops)
     flags.elideLargeElementsAttrs().elideLargeResourceString();
   if (bytecode)
     withDiagnostics(module->getContext(),

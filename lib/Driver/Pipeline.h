@@ -16,7 +16,7 @@ public:
   mlir::ModuleOp linalg();
 
   // One of these ends the compilation.
-  std::string print(Stage stage, bool bytecode = false);
+  std::string print(Level stage, bool bytecode = false);
   /// Gives the header. `name` stands before the library's C names.
   std::string writeLibrary(const std::string &path, const std::string &name);
 

@@ -3,6 +3,7 @@
 #include "Builder/Dim.h"
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
+#include "Graph/Blocks.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 
 using namespace mlir;
@@ -135,9 +136,7 @@ void bufferizePlainly(ModuleOp module) {
     op.erase();
   }
   // One buffer for each use: the analysis is quadratic in those that share one.
-  for (tensor::EmptyOp op : collect<tensor::EmptyOp>(module))
-    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
-      use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
+  separateEmptyTensors(module);
   for (func::FuncOp function : module.getOps<func::FuncOp>())
     for (unsigned index : llvm::seq(function.getNumArguments()))
       function.setArgAttr(index, "bufferization.writable",

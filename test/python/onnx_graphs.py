@@ -7,10 +7,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import tenon.backend
 from onnx import helper, numpy_helper
 from onnx_suites import assert_same
-
-import tenon.backend
 
 onnxruntime.set_default_logger_severity(4)
 

@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import tenon.backend
 from onnx.backend.test.loader import DATA_DIR
 from onnx_graphs import oracle
 from onnx_suites import VARIANTS, assert_same, fed_inputs, node_cases, stored_cases
-
-import tenon.backend
 
 # The cases that are refused, with what the message has to say.
 REFUSED = {

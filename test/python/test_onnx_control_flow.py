@@ -5,11 +5,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+import tenon.backend
 from onnx import numpy_helper
 from onnx_graphs import assert_agrees, f32, floats, i64, parse
 from onnx_suites import assert_same
-
-import tenon.backend
 
 CONSTANTS = {
     "zero": i64(0),
@@ -114,7 +113,9 @@ def test_containers_in_files(tmp_path):
             numpy_helper.from_optional(optional, dtype=1).SerializeToString()
         )
         subprocess.run(
-            "tenon run m.onnx -i s.pb -i o.pb -o t.pb -o p.pb".split(), cwd=tmp_path, check=True
+            ["tenon", "run", "m.onnx", "-i", "s.pb", "-i", "o.pb", "-o", "t.pb", "-o", "p.pb"],
+            cwd=tmp_path,
+            check=True,
         )
         sequence = onnx.SequenceProto.FromString((tmp_path / "t.pb").read_bytes())
         assert_same(numpy_helper.to_list(sequence), [*items, items[0]])

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
+import tenon
 from onnx_graphs import assert_agrees, f32, parse
 from skl2onnx import to_onnx
 from sklearn import datasets, ensemble, impute, linear_model, preprocessing, svm, tree
 from sklearn.pipeline import make_pipeline
-
-import tenon
 
 X, CLASSES = datasets.load_iris(return_X_y=True)
 X = X.astype(np.float32)

@@ -4,9 +4,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from onnx_graphs import floats, i64, oracle, shared_data
-
 import tenon
+from onnx_graphs import floats, i64, oracle, shared_data
 
 TOKENS = np.random.default_rng(0).integers(0, 257, (3, 2048), np.int32)
 
@@ -71,7 +70,7 @@ def test_one_program_links_two_models(tmp_path):
     tenon.compile(yunet, shapes={"input": (1, 3, 32, 32)}).save(tmp_path / "yunet.so")
     (tmp_path / "main.cpp").write_text(PROGRAM)
     subprocess.run(
-        "clang++-22 -Werror main.cpp ./silero.so ./yunet.so -Wl,-rpath,.".split(),
+        ["clang++-22", "-Werror", "main.cpp", "./silero.so", "./yunet.so", "-Wl,-rpath,."],
         cwd=tmp_path,
         check=True,
     )

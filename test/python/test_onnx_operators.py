@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
+import tenon.backend
 from onnx.reference import ReferenceEvaluator
 from onnx_graphs import assert_agrees, f32, floats, i64, one_node
 from onnx_suites import assert_same
-
-import tenon.backend
 
 
 def integers(dtype, *shape, low=None, high=None):

@@ -6,11 +6,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+import tenon
 from onnx import helper, numpy_helper
 from onnx_graphs import f32, floats, i64, one_node, parse
 from onnx_suites import assert_same
-
-import tenon
 
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
 
@@ -232,6 +231,8 @@ def test_the_dialect_round_trips_as_text(tmp_path):
       t = DequantizeLinear(x, scale, )
       y = If(c) <then_branch = a () => (float[?] p) { p = Add(t, w) }, else_branch = b () => (float[?] q) { q = Clip(t, , scale) }> }"""
     onnx.save(parse(text, scale=f32(0.5), w=floats(80)), tmp_path / "m.onnx")
-    subprocess.run("tenon compile m.onnx --emit onnx -o m.mlir".split(), cwd=tmp_path, check=True)
+    subprocess.run(
+        ["tenon", "compile", "m.onnx", "--emit", "onnx", "-o", "m.mlir"], cwd=tmp_path, check=True
+    )
     x = np.arange(160, dtype=np.uint8).reshape(2, 80)
     assert_same(tenon.compile(tmp_path / "m.mlir")(x, True), x.astype(np.float32) / 2 + floats(80))

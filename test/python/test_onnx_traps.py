@@ -5,11 +5,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+import tenon.backend
 from onnx_graphs import f32, floats, i64, one_node, parse, shared_data
 from onnx_suites import Case, assert_same, read_case, with_constant_inputs
 from scipy import special
-
-import tenon.backend
 
 CUBE = floats(2, 3, 4)
 ROW = f32([[[1, 2, 3, 4, 5]]])

@@ -20,7 +20,7 @@ struct Request {
   Options options;
   /// As typed: `[NAME=]FILE`.
   std::vector<std::string> inputs, outputs, fixed;
-  std::optional<Stage> emit;
+  std::optional<Level> emit;
   int threads = 0;
   double seconds = 1;
   bool json = false, profile = false, toCache = false, clear = false;

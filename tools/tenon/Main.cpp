@@ -137,10 +137,10 @@ int dispatch(int argc, char **argv) {
   addList(compile, "-o", request.outputs, "NAME.so", "The file to write");
   addList(run, "-o", request.outputs, "[NAME=]FILE",
           "An output, by name or in order");
-  static const std::map<std::string, Stage> stages = {
-      {"onnx", Stage::ONNX}, {"tosa", Stage::TOSA},     {"ta", Stage::TA},
-      {"it", Stage::IT},     {"linalg", Stage::Linalg}, {"loops", Stage::Loops},
-      {"llvm", Stage::LLVM}, {"asm", Stage::Assembly}};
+  static const std::map<std::string, Level> stages = {
+      {"onnx", Level::ONNX}, {"tosa", Level::TOSA},     {"ta", Level::TA},
+      {"it", Level::IT},     {"linalg", Level::Linalg}, {"loops", Level::Loops},
+      {"llvm", Level::LLVM}, {"asm", Level::Assembly}};
   compile
       .add_option_function<std::string>(
           "--emit",

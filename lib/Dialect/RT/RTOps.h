@@ -15,6 +15,10 @@
 
 namespace tenon::rt {
 
+/// On an `rt.parallel`, then on its kernel: the code is already vectorised and
+/// unrolled, so LLVM need only tidy it.
+inline constexpr llvm::StringLiteral kScheduled = "tenon.scheduled";
+
 /// The contiguous buffer that holds a tensor; other types are kept.
 mlir::Type bufferType(mlir::Type type);
 

@@ -69,7 +69,7 @@ def RT_WorkersOp : RT_Op<"workers", [Pure]> {
 def RT_YieldOp : RT_Op<"yield", [Pure, Terminator,
                                  ParentOneOf<["ParallelOp", "ComputeOp"]>]> {
   let arguments = (ins Variadic<AnyType>:$values);
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins), [{ /* no values */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 

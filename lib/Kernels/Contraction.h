@@ -1,0 +1,28 @@
+#ifndef TENON_KERNELS_CONTRACTION_H
+#define TENON_KERNELS_CONTRACTION_H
+
+#include "Kernels/Stage.h"
+#include "Kernels/Target.h"
+#include "Kernels/Work.h"
+
+namespace tenon::tuned {
+
+/// A stage that sums products of two loads, each of which is used many times.
+struct Product {
+  /// The load whose elements are broadcast, and the one that gives vectors.
+  int left, right;
+  /// The loop along those vectors, on which `left` does not depend.
+  int column;
+
+  static std::optional<Product> of(const Stage &stage);
+};
+
+/// Whether a stage's right operand is in strips, ready for `planContraction`.
+bool isPackedProduct(const Stage &stage);
+
+/// Schedules a flat product in register tiles.
+std::unique_ptr<Work> planContraction(Stage stage, const Target &target);
+
+} // namespace tenon::tuned
+
+#endif // TENON_KERNELS_CONTRACTION_H

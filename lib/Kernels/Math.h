@@ -1,0 +1,17 @@
+#ifndef TENON_KERNELS_MATH_H
+#define TENON_KERNELS_MATH_H
+
+#include "Kernels/Stage.h"
+
+namespace tenon::tuned {
+
+/// Emits an Apply node on scalars, or on vectors of `lanes`. For f32 and
+/// narrower, exp, log, tanh and erf are inline, within 1e-6 of the true value,
+/// relatively; exp gives 0 for results below 2e-38. NaN and infinities keep
+/// their meaning.
+Scalar applyOperation(const Node &node, llvm::ArrayRef<Scalar> operands,
+                      int64_t lanes);
+
+} // namespace tenon::tuned
+
+#endif // TENON_KERNELS_MATH_H

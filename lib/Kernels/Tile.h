@@ -1,0 +1,87 @@
+#ifndef TENON_KERNELS_TILE_H
+#define TENON_KERNELS_TILE_H
+
+#include "Builder/Control.h"
+#include "Kernels/Stage.h"
+
+#include <map>
+
+namespace tenon::tuned {
+
+/// How far each loop is from a tile's origin.
+using Steps = llvm::SmallVector<int64_t, 8>;
+
+/// Emits the nodes of a flat stage at points around an origin, as vectors along
+/// one loop, and each of them once. A copy serves for a nested region.
+class Tile {
+public:
+  /// With 0 lanes everything is scalar.
+  Tile(const Stage &stage, int vectorLoop, int64_t lanes);
+
+  /// The same with one more loop's counter known.
+  Tile at(int loop, Scalar counter) const;
+  Steps origin() const { return Steps(stage->loops.size()); }
+
+  /// A scalar where the node is the same in all lanes.
+  Scalar value(int node, const Steps &steps);
+  void bind(int node, const Steps &steps, Scalar value);
+  void store(const Steps &steps);
+  /// Of the first lane, in elements.
+  Scalar address(const Access &access, const Steps &steps);
+  bool dependsOn(int node, uint64_t loops) const {
+    return (*dependences)[node] & loops;
+  }
+
+  /// The lanes that exist; null for all.
+  mlir::Value mask;
+  /// A loop along which the tile has as many points as lanes, so that what is
+  /// contiguous that way can be loaded whole and transposed.
+  int crossLoop = -1;
+
+private:
+  using Key = std::pair<int, Steps>;
+  Key keyOf(int node, const Steps &steps) const;
+  Scalar compute(int number, const Steps &steps);
+  Scalar load(int number, const Steps &steps);
+  void loadTransposed(int number, Steps steps);
+  Scalar laneOffsets(const Dim &step) const;
+  mlir::Value maskOrAll() const;
+
+  const Stage *stage;
+  int vectorLoop;
+  int64_t lanes;
+  std::shared_ptr<std::vector<uint64_t>> dependences;
+  llvm::SmallVector<Scalar> counters;
+  std::map<Key, Scalar> known;
+  llvm::SmallDenseMap<const Access *, Scalar> bases;
+};
+
+/// Whether a step is 1 unless a dynamic size turns out to be broadcast.
+bool isLikelyUnit(const Dim &step);
+
+/// Booleans lie in memory as bytes.
+mlir::Type memoryType(mlir::Type element);
+Scalar loadVector(mlir::Value memory, Scalar index, int64_t lanes);
+void storeVector(Scalar value, mlir::Value memory, Scalar index);
+
+/// The start of a reduction, and one step of it.
+mlir::TypedAttr identityOf(const Node &reduction);
+Scalar combine(const Node &reduction, Scalar a, Scalar b);
+
+/// Runs over `[begin, end)` of a loop of length `whole`, in bundles of `count`
+/// vectors of `lanes`, or points for 0 lanes. `begin` and `end` are multiples
+/// of a bundle, or `whole`. What is left comes in smaller bundles, then under a
+/// mask.
+Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
+                  int64_t count, Values carried,
+                  llvm::function_ref<Values(Scalar first, int64_t count,
+                                            mlir::Value mask, Values)>
+                      body);
+
+/// Takes a flat position apart into the counters of `loops`, outermost first.
+llvm::SmallVector<Scalar> delinearise(Scalar position, const Stage &stage,
+                                      llvm::ArrayRef<int> loops);
+
+} // namespace tenon::tuned
+
+#endif // TENON_KERNELS_TILE_H

@@ -1,0 +1,19 @@
+#ifndef TENON_KERNELS_VECTORLOOPS_H
+#define TENON_KERNELS_VECTORLOOPS_H
+
+#include "Kernels/Stage.h"
+#include "Kernels/Target.h"
+#include "Kernels/Work.h"
+
+namespace tenon::tuned {
+
+/// Schedules any flat stage: elementwise work, transposes, gathers, reductions
+/// of rows or columns, pools and depthwise convolutions.
+std::unique_ptr<Work> planVectorLoops(Stage stage, const Target &target);
+
+/// Operations in one round of the loops, roughly.
+int64_t costOf(const Node &node);
+
+} // namespace tenon::tuned
+
+#endif // TENON_KERNELS_VECTORLOOPS_H

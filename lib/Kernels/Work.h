@@ -1,0 +1,22 @@
+#ifndef TENON_KERNELS_WORK_H
+#define TENON_KERNELS_WORK_H
+
+#include "Builder/Dim.h"
+
+namespace tenon::tuned {
+
+/// A stage's code, cut into items that may run in any order, on any thread.
+class Work {
+public:
+  virtual ~Work() = default;
+
+  virtual Dim items() const = 0;
+  /// About how long all of them take.
+  virtual Dim cycles() const = 0;
+  virtual void emit(Scalar begin, Scalar end) = 0;
+  virtual void emitAll() { emit(indexConstant(0), items().scalar()); }
+};
+
+} // namespace tenon::tuned
+
+#endif // TENON_KERNELS_WORK_H
