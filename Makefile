@@ -6,7 +6,7 @@ PYTHON := $(VENV)/bin/python
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
 
-.PHONY: all packages python wheel demo test test-lit test-unit test-python lint lint-changed format bench clean
+.PHONY: all packages python wheel demo test test-lit test-unit test-python lint lint-changed format bench fuzz clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -62,6 +62,9 @@ format: debian-lint $(BUILD)/python-test.stamp
 
 bench: python $(BUILD)/python-bench.stamp
 	@$(PYTHON) -m bench $(SUITES)
+
+fuzz: python
+	$(PYTHON) -m fuzz --seconds $(or $(SECONDS),60) $(GENERATORS)
 
 clean:
 	rm -rf $(BUILD)

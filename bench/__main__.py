@@ -1,0 +1,18 @@
+"""Tenon beside its peers. Nothing else should run meanwhile."""
+
+import argparse
+import importlib
+
+from bench.measure import processor
+
+# Each module has `main()`.
+SUITES = {"networks": "bench.networks"}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; default all")
+chosen = parser.parse_args().suites or SUITES
+if unknown := set(chosen) - set(SUITES):
+    parser.error(f"there is no suite {unknown.pop()}")
+print(f"Processor: {processor()}")
+for suite in chosen:
+    importlib.import_module(SUITES[suite]).main()

@@ -1,0 +1,72 @@
+"""Compares a random graph's tuned code with -O0 and with ONNX's reference evaluator."""
+
+import random
+from typing import Any
+
+import numpy as np
+import onnx
+import tenon
+from numpy.typing import NDArray
+
+from fuzz.machine import guarded, runnable_cpus
+from fuzz.onnx_graphs import Graph
+
+
+def difference(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
+    """To 1e-3 of the largest finite element, or of 0.01; NaN and infinities exactly."""
+    if actual.shape != expected.shape:
+        return f"shape {actual.shape}, not {expected.shape}"
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0.01)
+    wrong = ~np.isclose(actual, expected, 0, 1e-3 * largest, equal_nan=True)
+    if not wrong.any():
+        return None
+    return f"{wrong.sum()} of {wrong.size} differ: {actual[wrong][0]}, not {expected[wrong][0]}"
+
+
+def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
+    choose = random.Random(seed).choice
+    model = graph.model(graph.nodes, outputs)
+    inputs = {
+        v.name: guarded(graph.values[v.name], choose([True, False])) for v in model.graph.input
+    }
+    cpu, threads = choose(runnable_cpus()), choose([1, 2, 3])
+    try:
+        plain = tenon.compile(model, optimize=False)
+        tuned = tenon.compile(model, cpu=cpu, threads=threads)
+        expected = {name: graph.values[name] for name in outputs}
+        first = tuned.run(inputs)
+        trials = [("-O0 against the reference", plain.run(inputs), expected)]
+        trials.append((f"{cpu} against the reference", first, expected))
+        if any(x.tobytes() != first[name].tobytes() for name, x in tuned.run(inputs).items()):
+            return "a second run gives other bits"
+        for x in inputs.values():
+            if x.dtype == np.float32:
+                x.flat[choose(range(x.size))] = choose([np.nan, np.inf, -np.inf, 0, 0])
+        trials.append((f"{cpu} against -O0, not finite", tuned.run(inputs), plain.run(inputs)))
+    except tenon.Error as error:
+        return f"{cpu}: {error}"
+    for title, actual, wanted in trials:
+        for name in outputs:
+            if text := difference(actual[name], wanted[name]):
+                return f"{title}: {name}: {text}"
+    return None
+
+
+def check(seed: int) -> str | None:
+    with np.errstate(all="ignore"):
+        graph = Graph(seed)
+    used = {name for node in graph.nodes for name in node.input}
+    outputs = [name for name in graph.results[1:] if name not in used or graph.chance(0.05)]
+    report = compare(graph, outputs, seed) if outputs else None
+    if not report:
+        return None
+    # The earliest value that shows it alone, with only the nodes that it needs.
+    for name in graph.results[1:]:
+        if smaller := compare(graph, [name], seed):
+            report, outputs = smaller, [name]
+            break
+    model = graph.model(graph.nodes, outputs)
+    for weight in model.graph.initializer:
+        if len(weight.raw_data) > 64:
+            weight.raw_data = b""
+    return f"{report}\n{onnx.printer.to_text(model.graph)}"
