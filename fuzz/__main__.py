@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import multiprocessing
 import os
 import sys
 import tempfile
@@ -10,18 +11,32 @@ from concurrent.futures import ProcessPoolExecutor
 
 # Each module has `check(seed)`, which gives a report, or None where all agree.
 GENERATORS = {"onnx": "fuzz.onnx_check"}
+REPORTED = 3
 
 
 def run(name: str, seeds: range, deadline: float) -> tuple[int, int]:
     check = importlib.import_module(GENERATORS[name]).check
+
+    def report(seed: int) -> None:
+        # Every other program keeps its buffers apart, each before a guard page.
+        if seed // 2 % 2:
+            os.environ["TENON_GUARD_PAGES"] = "1"
+        if text := check(seed):
+            print(f"{name}, seed {seed}: {text}\n", flush=True)
+            sys.exit(REPORTED)
+
     tried = failed = 0
     for seed in seeds:
         if time.time() > deadline:
             break
         tried += 1
-        if report := check(seed):
-            failed += 1
-            print(f"{name}, seed {seed}: {report}\n", flush=True)
+        # In a process of its own, since wrong code may touch a guard page.
+        child = multiprocessing.get_context("fork").Process(target=report, args=[seed])
+        child.start()
+        child.join()
+        failed += child.exitcode != 0
+        if child.exitcode not in (0, REPORTED):
+            print(f"{name}, seed {seed}: ended with status {child.exitcode}\n", flush=True)
     return tried, failed
 
 

@@ -1,6 +1,7 @@
 """Compares a random graph's tuned code with -O0 and with ONNX's reference evaluator."""
 
 import random
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from numpy.typing import NDArray
 
 from fuzz.machine import guarded, runnable_cpus
 from fuzz.onnx_graphs import Graph
+
+FAILURES = Path(__file__).parents[1] / "build/fuzz"
+# Loads the operators once, and not in each process.
+Graph(0)
 
 
 def difference(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
@@ -66,7 +71,11 @@ def check(seed: int) -> str | None:
             report, outputs = smaller, [name]
             break
     model = graph.model(graph.nodes, outputs)
-    for weight in model.graph.initializer:
-        if len(weight.raw_data) > 64:
-            weight.raw_data = b""
-    return f"{report}\n{onnx.printer.to_text(model.graph)}"
+    FAILURES.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, FAILURES / f"{seed}.onnx")
+    large = [weight for weight in model.graph.initializer if len(weight.raw_data) > 64]
+    for weight in large:
+        model.graph.initializer.remove(weight)
+        value = onnx.helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+        model.graph.value_info.append(value)
+    return f"{report}\n{FAILURES / f'{seed}.onnx'}\n{onnx.printer.to_text(model.graph)}"

@@ -81,7 +81,7 @@ void loadDialects(MLIRContext &context) {
   registerDialects(registry);
   registerPasses();
   context.appendDialectRegistry(registry);
-  for (const char *name : {"arith", "cf", "func", "linalg", "math", "memref",
+  for (const char *name : {"arith", "cf", "func", "linalg", "llvm", "math", "memref",
                            "rt", "scf", "tensor", "vector"})
     context.getOrLoadDialect(name);
 }

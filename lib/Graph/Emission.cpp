@@ -137,6 +137,9 @@ private:
     std::unique_ptr<Work> alone =
         group.members.size() == 1 ? plan(*first.stage) : nullptr;
     Scalar items = (alone ? alone->items() : itemsOf(group)).scalar();
+    if (Buffer *flag = first.stage->onlyIfNaN)
+      items = select(isNaN(loadVector(flag->memory, indexConstant(0), 0)),
+                     items, 0);
     Scalar total = max(cycles.scalar(), 1);
     Scalar grain = select(total < 2 * kGrainCycles, items,
                           (items * kGrainCycles).asUnsigned() / total + 1);

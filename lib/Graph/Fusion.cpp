@@ -168,6 +168,34 @@ bool harmsProduct(const Stage &before, const Stage &after) {
          !exactQuotient(columns, 16);
 }
 
+/// `x * (1 / y)`, as in x times its sigmoid, is one division.
+void mergeReciprocals(Stage &stage) {
+  auto isOne = [&](int number) {
+    auto value = dyn_cast_or_null<FloatAttr>(stage.nodes[number].attribute);
+    return value && value.getValue().isExactlyValue(1);
+  };
+  std::vector<bool> inTerm = stage.needs(stage.reduction());
+  for (auto [number, node] : llvm::enumerate(stage.nodes))
+    for (int side = 0; side < 2 && node.is<arith::MulFOp>() && !inTerm[number];
+         ++side) {
+      const Node &inverse = stage.nodes[node.operands[side]];
+
+      if (!inverse.is<arith::DivFOp>() || !isOne(inverse.operands[0]))
+        continue;
+      // Only for 1 + exp(y), which is rounded anyway and has a finite inverse.
+      const Node &divisor = stage.nodes[inverse.operands[1]];
+      if (!divisor.is<arith::AddFOp>() ||
+          !llvm::any_of(divisor.operands, isOne) ||
+          !llvm::any_of(divisor.operands, [&](int term) {
+            return stage.nodes[term].is<math::ExpOp>();
+          }))
+        continue;
+      node.operands = {node.operands[1 - side], inverse.operands[1]};
+      node.name = inverse.name;
+    }
+  stage.prune();
+}
+
 class Fuser {
 public:
   explicit Fuser(Graph &graph) {
@@ -273,6 +301,7 @@ void fuse(Graph &graph) {
     while (fuser.step(stage)) {
     }
   graph.removeDeadStages();
+  llvm::for_each(graph.stages, mergeReciprocals);
 }
 
 } // namespace tenon::tuned

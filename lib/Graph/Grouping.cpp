@@ -42,9 +42,15 @@ public:
       SmallVector<Open *> sources;
       for (Buffer *input : stage.inputs())
         llvm::append_range(sources, writers[input]);
+      // It must run after the stages whose result it corrects.
+      if (stage.onlyIfNaN)
+        for (Open *group :
+             llvm::concat<Open *>(sources, writers[stage.output()]))
+          group->isClosed = true;
       Open *latest = nullptr;
       for (Open *source : sources)
-        if (!latest || source->position > latest->position)
+        if (!source->isClosed &&
+            (!latest || source->position > latest->position))
           latest = source;
       if (stage.inputs().empty() && !groups.empty() &&
           fillsSame(groups.back(), stage))
@@ -54,7 +60,8 @@ public:
       for (Open *source : sources)
         source->isClosed |= source != latest;
       // Something outside the graph may need the result at once.
-      latest->isClosed |= stage.output()->tensor || stage.inputs().empty();
+      latest->isClosed |= stage.output()->tensor || stage.onlyIfNaN ||
+                          latest->members[0].loops.empty();
       latest->position = position;
       if (!llvm::is_contained(writers[stage.output()], latest))
         writers[stage.output()].push_back(latest);
@@ -135,8 +142,7 @@ private:
   }
 
   bool join(Open &group, const Stage &stage) const {
-    if (group.isClosed || group.members.size() == kMaxMembers ||
-        stage.output()->stripAxis >= 0)
+    if (group.members.size() == kMaxMembers || stage.output()->stripAxis >= 0)
       return false;
     Group joined = group;
     Group::Member added{&stage};

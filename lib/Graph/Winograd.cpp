@@ -124,7 +124,7 @@ public:
     return llvm::all_of(
                weights.address().terms,
                [](const auto &term) { return term.second.isConstant(); }) &&
-           chooseTile();
+           chooseTile() && areWeightsFinite();
   }
 
   void rewrite() {
@@ -132,7 +132,10 @@ public:
     Buffer *transformed = tiled(channel), *products = tiled(filter);
     addInputTransform(transformed);
     addProducts(transformed, products);
+    Stage direct = *stage;
     addOutputTransform(products);
+    direct.onlyIfNaN = addFiniteTest(products);
+    graph.stages.insert(std::next(stage), std::move(direct));
   }
 
 private:
@@ -152,7 +155,7 @@ private:
     auto channels = double(typical(extent(channel))),
          filters = double(typical(extent(filter)));
     auto images = double(std::max<int64_t>(stage->count(batch).estimate(1), 1));
-    constexpr double kWeightFromMemory = 6, kTransformedElement = 22;
+    constexpr double kWeightFromMemory = 10, kTransformedElement = 22;
     auto cost = [&](int64_t size) {
       double tiles = images, square = double((size + 2) * (size + 2));
       for (const Slide &slide : slides)
@@ -165,6 +168,17 @@ private:
     };
     tile = cost(4) < cost(2) ? 4 : 2;
     return channels >= 8 && filters >= 8 && cost(tile) < 0.85 * cost(1);
+  }
+
+  bool areWeightsFinite() const {
+    const Elements &elements = *weights.buffer->constant;
+    bool finite = true;
+    for (int64_t offset = 0; offset < elements.bytes; offset += 4) {
+      float weight;
+      std::memcpy(&weight, elements.data + offset, sizeof weight);
+      finite &= std::isfinite(weight);
+    }
+    return finite;
   }
 
   Stage blank() const {
@@ -374,6 +388,27 @@ private:
     for (int loop : stage->activeLoops(true))
       stage->loops[loop].extent = 1;
     replaceNode(*stage, stage->reduction(), stage->load(whole));
+  }
+
+  /// The transforms turn one infinity into NaNs all over its tile. Every input
+  /// reaches one of a tile's four corner points, so those tell when the direct
+  /// convolution must run after all. Gives a sum that is NaN then.
+  Buffer *addFiniteTest(Buffer *products) {
+    Stage &added = *graph.stages.insert(stage, blank());
+    SmallVector<Linear, 4> corner;
+    for (const Dim &size : ArrayRef(products->shape).drop_back(2))
+      corner.push_back(added.addLoop(size, true));
+    Linear point = added.addLoop(2, true) * (points() * (points() - 1));
+    point = point + added.addLoop(2, true) * (points() - 1);
+    Type type = products->element;
+    int value = added.load(at(products, corner, point, {}));
+    int sum = added.add(
+        {Node::Kind::Reduce,
+         type,
+         {added.apply<arith::SubFOp>({value, value})},
+         OperationName(arith::AddFOp::getOperationName(), type.getContext())});
+    added.stores.push_back({{graph.addBuffer(type, {})}, sum});
+    return added.output();
   }
 
   static void putInnermost(const Access &stored, int loop) {

@@ -13,7 +13,7 @@
 #include "Kernels/Contraction.h"
 
 #include "Kernels/Tile.h"
-#include "Kernels/VectorLoops.h"
+#include <deque>
 
 using namespace mlir;
 
@@ -37,7 +37,8 @@ public:
     chooseTile();
     chooseBlocks();
     constexpr int64_t kLightEpilogue = 8;
-    storesDirectly = epilogueCost <= kLightEpilogue &&
+    hasLongEpilogue = epilogueCost > kLightEpilogue;
+    storesDirectly = !hasLongEpilogue &&
                      exactQuotient(extent(column), width()) &&
                      stage.stores[0].access.indices[0].step(column) == 1;
   }
@@ -177,7 +178,8 @@ private:
                                 : SmallVector<int64_t>{low};
     }
     int64_t unit = count.estimate(1);
-    if (unit >= std::max<int64_t>((height - 1) * (height - 2), 2) &&
+    if (height > 1 &&
+        unit >= std::max<int64_t>((height - 1) * (height - 2), 2) &&
         exactQuotient(count, unit))
       return {height, height - 1};
     SmallVector<int64_t> all = {height};
@@ -256,7 +258,7 @@ private:
         for (int64_t vector : llvm::seq(vectors)) {
           Value sum = sums[row * vectors + vector];
           if (storesDirectly)
-            finish(lines[row], vector, sum);
+            Tile::storeTogether(finish(lines[row], vector, sum));
           else
             storeVector(sum, spill,
                         indexConstant(row * width() + vector * lanes));
@@ -274,26 +276,37 @@ private:
     return tile;
   }
 
-  void finish(Tile &tile, int64_t vector, Scalar sum) const {
+  Tile::Point finish(Tile &tile, int64_t vector, Scalar sum) const {
     Steps steps = tile.origin();
     steps[column] = vector * lanes;
     tile.bind(reduction, steps, sum);
-    tile.store(steps);
+    return {&tile, steps};
   }
 
-  /// A long epilogue, or a ragged last panel, goes row by row in a loop.
+  /// A long epilogue, or a ragged last panel, goes over the rows in a loop.
   void storeSpilled(const Tile &tile, const Place &place) {
+    int64_t together =
+        hasLongEpilogue ? std::clamp<int64_t>(kInterleaved / vectors, 1, height)
+                        : 1;
     Scalar end = min(place.firstColumn + width(), extent(column).scalar());
-    forLoop(indexConstant(0), place.rowCount, 1, [&](Scalar row) {
-      Tile line = atRow(tile, place.firstRow + row);
+    forLoop(indexConstant(0), place.rowCount, together, [&](Scalar firstRow) {
       auto storeBundle = [&](Scalar first, int64_t count, Value mask,
                              const Values &) {
-        Tile part = line.at(column, first);
-        part.mask = mask;
-        Scalar start = row * width() + (first - place.firstColumn);
-        for (int64_t vector : llvm::seq(count))
-          finish(part, vector,
-                 loadVector(spill, start + vector * lanes, lanes));
+        std::deque<Tile> lines;
+        std::vector<Tile::Point> points;
+        for (int64_t next : llvm::seq(together)) {
+          Scalar row =
+              next ? min(firstRow + next, place.rowCount - 1) : firstRow;
+          Tile &line = lines.emplace_back(
+              atRow(tile, place.firstRow + row).at(column, first));
+          line.mask = mask;
+          Scalar start = row * width() + (first - place.firstColumn);
+          for (int64_t vector : llvm::seq(count))
+            points.push_back(
+                finish(line, vector,
+                       loadVector(spill, start + vector * lanes, lanes)));
+        }
+        Tile::storeTogether(points);
         return Values();
       };
       if (exactQuotient(extent(column), width()))
@@ -442,7 +455,7 @@ private:
   bool isPaired = false;
 
   int64_t height = 1, vectors = 1, tilesInBlock = 1;
-  bool splitsPanels = false, storesDirectly = false;
+  bool splitsPanels = false, storesDirectly = false, hasLongEpilogue = false;
 
   Value spill;
   /// The first `tallTiles` tiles have one row more than `shortHeight`.

@@ -8,10 +8,15 @@ using namespace mlir;
 namespace tenon::tuned {
 namespace {
 
-Scalar polynomial(Scalar x, std::initializer_list<double> ascending) {
-  Scalar sum = constant(*std::rbegin(ascending), x.type());
-  for (double coefficient : llvm::drop_begin(llvm::reverse(ascending)))
-    sum = multiplyAdd(sum, x, coefficient);
+/// In pairs of terms, which halves the chain of dependent operations.
+Scalar polynomial(Scalar x, ArrayRef<double> ascending) {
+  Scalar square = x * x, sum;
+  for (size_t pairs = (ascending.size() + 1) / 2; pairs--;) {
+    ArrayRef<double> terms = ascending.drop_front(2 * pairs);
+    Scalar pair = terms.size() > 1 ? multiplyAdd(x, terms[1], terms[0])
+                                   : constant(terms[0], x.type());
+    sum = sum.isNull() ? pair : multiplyAdd(sum, square, pair);
+  }
   return sum;
 }
 
@@ -51,8 +56,8 @@ Scalar inlineLog(Scalar x) {
 }
 
 /// An odd function that reaches 1 by `limit`, as x P(x^2) / Q(x^2).
-Scalar saturating(Scalar x, double limit, std::initializer_list<double> p,
-                  std::initializer_list<double> q) {
+Scalar saturating(Scalar x, double limit, ArrayRef<double> p,
+                  ArrayRef<double> q) {
   x = atMost(atLeast(x, -limit), limit);
   Scalar square = x * x;
   Scalar ratio = x * polynomial(square, p) / polynomial(square, q);

@@ -48,7 +48,7 @@ double merit(const Stage &stage, const Product &product) {
 
 std::optional<Product> Product::of(const Stage &stage) {
   int reduction = stage.reduction();
-  if (reduction < 0)
+  if (reduction < 0 || stage.onlyIfNaN)
     return std::nullopt;
   const Node &sum = stage.nodes[reduction],
              &term = stage.nodes[sum.operands[0]];

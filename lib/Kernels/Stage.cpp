@@ -196,6 +196,8 @@ SmallVector<Buffer *> Stage::inputs() const {
   for (const Node &node : nodes)
     if (node.access.buffer && !llvm::is_contained(buffers, node.access.buffer))
       buffers.push_back(node.access.buffer);
+  if (onlyIfNaN)
+    buffers.push_back(onlyIfNaN);
   return buffers;
 }
 

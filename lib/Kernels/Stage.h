@@ -130,6 +130,8 @@ struct Stage {
   mlir::Operation *anchor = nullptr;
   /// The source operations, for profiles.
   llvm::SmallVector<mlir::Location, 2> sources;
+  /// Where it is set, the stage runs only if this one element is NaN.
+  Buffer *onlyIfNaN = nullptr;
 
   /// Gives the loop's counter.
   Linear addLoop(const Dim &extent, bool isReduction = false);
@@ -149,7 +151,7 @@ struct Stage {
   int copy(const Stage &from, int root, llvm::ArrayRef<Linear> loops,
            llvm::SmallDenseMap<int, int> &known);
   /// This stage without nodes or stores.
-  Stage shell() const { return {loops, {}, {}, anchor, sources}; }
+  Stage shell() const { return {loops, {}, {}, anchor, sources, onlyIfNaN}; }
   /// The counters of all loops.
   llvm::SmallVector<Linear> counters() const;
   /// Drops nodes that no store needs, and merges those that have become equal.

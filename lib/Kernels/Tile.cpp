@@ -237,6 +237,9 @@ Scalar Tile::compute(int number, const Steps &steps) {
 
 void Tile::store(const Steps &steps) {
   for (const Store &store : stage->stores) {
+    int64_t lanes = vectorLoop >= 0 && stage->loops[vectorLoop].isReduction
+                        ? 0
+                        : this->lanes;
     Scalar stored = splat(toMemory(value(store.value, steps)), lanes);
     Scalar position = address(store.access, steps);
     Value memory = store.access.buffer->memory;
@@ -257,6 +260,57 @@ void Tile::store(const Steps &steps) {
         storeVector(create<vector::ExtractOp>(stored.value(), lane).getResult(),
                     memory, position + (step * lane).scalar());
   }
+}
+
+void Tile::storeTogether(ArrayRef<Point> points) {
+  const Stage &stage = *points[0].tile->stage;
+  int64_t lanes = points[0].tile->lanes;
+  std::vector<bool> inTerm = stage.needs(stage.reduction());
+  for (ArrayRef<Point> batch; !points.empty();
+       points = points.drop_front(batch.size())) {
+    batch = points.take_front(
+        std::bit_floor(std::min<size_t>(points.size(), kInterleaved)));
+    for (auto [number, node] : llvm::enumerate(stage.nodes)) {
+      if (batch.size() == 1 || !lanes || inTerm[number] ||
+          node.operands.size() != 1 || costOf(node) < kLongFunction ||
+          !batch[0].tile->dependsOn(int(number),
+                                    maskOf(batch[0].tile->vectorLoop)))
+        continue;
+      Values parts;
+      for (const Point &point : batch)
+        parts.push_back(
+            splat(point.tile->value(node.operands[0], point.steps), lanes));
+      for (size_t first = 0; first + 1 < parts.size(); first += 2)
+        parts.push_back(create<vector::ShuffleOp>(
+            parts[first], parts[first + 1],
+            llvm::to_vector(llvm::seq(2 * Scalar(parts[first]).lanes()))));
+      Value wide =
+          applyOperation(node, Scalar(parts.back()), lanes * batch.size());
+      for (auto [index, point] : llvm::enumerate(batch))
+        point.tile->bind(int(number), point.steps,
+                         lanesOf(wide, index * lanes, lanes));
+    }
+    for (const Point &point : batch)
+      point.tile->store(point.steps);
+  }
+}
+
+Scalar lanesOf(Value vector, int64_t first, int64_t count) {
+  return create<vector::ShuffleOp>(
+             vector, vector, llvm::to_vector(llvm::seq(first, first + count)))
+      .getResult();
+}
+
+int64_t costOf(const Node &node) {
+  if (node.kind == Node::Kind::Constant || node.kind == Node::Kind::Outer)
+    return 0;
+  if (node.is<arith::DivFOp, math::SqrtOp, math::RsqrtOp>())
+    return 6;
+  bool isFunction = node.kind == Node::Kind::Apply &&
+                    node.name->getDialectNamespace() == "math" &&
+                    !node.is<math::AbsFOp, math::FmaOp, math::RoundEvenOp,
+                             math::FloorOp, math::CeilOp>();
+  return isFunction ? kLongFunction : 1;
 }
 
 TypedAttr identityOf(const Node &reduction) {

@@ -32,6 +32,14 @@ public:
     return (*dependences)[node] & loops;
   }
 
+  struct Point {
+    Tile *tile;
+    Steps steps;
+  };
+  /// As `store` for each, but long functions are computed on several at once,
+  /// since one chain of dependent operations cannot keep a core busy.
+  static void storeTogether(llvm::ArrayRef<Point> points);
+
   /// The lanes that exist; null for all.
   mlir::Value mask;
   /// A loop along which the tile has as many points as lanes, so that what is
@@ -62,7 +70,12 @@ bool isLikelyUnit(const Dim &step);
 /// Booleans lie in memory as bytes.
 mlir::Type memoryType(mlir::Type element);
 Scalar loadVector(mlir::Value memory, Scalar index, int64_t lanes);
+Scalar lanesOf(mlir::Value vector, int64_t first, int64_t count);
 void storeVector(Scalar value, mlir::Value memory, Scalar index);
+
+/// Operations in one round of the loops, roughly.
+int64_t costOf(const Node &node);
+inline constexpr int64_t kLongFunction = 16, kInterleaved = 4;
 
 /// The start of a reduction, and one step of it.
 mlir::TypedAttr identityOf(const Node &reduction);

@@ -183,8 +183,12 @@ private:
       unrolledLoop = nest.back();
       full.points =
           evenShare(extent(unrolledLoop), std::min<int64_t>(accumulators, 8));
-    } else if (reduction >= 0) {
-      full.vectors = evenShare(floorDiv(extent(vectorLoop), lanes), 4);
+    } else if (reduction >= 0 ||
+               llvm::any_of(stage.nodes, [](const Node &node) {
+                 return costOf(node) >= kLongFunction;
+               })) {
+      full.vectors =
+          evenShare(floorDiv(extent(vectorLoop), lanes), kInterleaved);
     }
     nest.push_back(vectorLoop);
   }
@@ -275,8 +279,10 @@ private:
       }
     if (reduction >= 0)
       reduce(tile, points);
+    std::vector<Tile::Point> all;
     for (const Steps &steps : points)
-      tile.store(steps);
+      all.push_back({&tile, steps});
+    Tile::storeTogether(all);
   }
 
   void reduce(Tile &tile, ArrayRef<Steps> points) {
@@ -302,13 +308,8 @@ private:
         sums[index] = combine(node, sums[index], sums[index + half]);
     Value sum = sums[0];
     for (int64_t half = lanes / 2; half; half /= 2) {
-      auto part = [&](int64_t first) {
-        return create<vector::ShuffleOp>(
-                   sum, sum, llvm::to_vector(llvm::seq(first, first + half)))
-            .getResult();
-      };
-      Value low = part(0);
-      sum = combine(node, low, part(half));
+      Scalar low = lanesOf(sum, 0, half);
+      sum = combine(node, low, lanesOf(sum, half, half));
     }
     return create<vector::ExtractOp>(sum, 0).getResult();
   }
@@ -378,18 +379,6 @@ private:
 };
 
 } // namespace
-
-int64_t costOf(const Node &node) {
-  if (node.kind == Node::Kind::Constant || node.kind == Node::Kind::Outer)
-    return 0;
-  if (node.is<arith::DivFOp, math::SqrtOp, math::RsqrtOp>())
-    return 6;
-  bool isFunction = node.kind == Node::Kind::Apply &&
-                    node.name->getDialectNamespace() == "math" &&
-                    !node.is<math::AbsFOp, math::FmaOp, math::RoundEvenOp,
-                             math::FloorOp, math::CeilOp>();
-  return isFunction ? 16 : 1;
-}
 
 std::unique_ptr<Work> planVectorLoops(Stage stage, const Target &target) {
   return std::make_unique<VectorLoops>(std::move(stage), target);

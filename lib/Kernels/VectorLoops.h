@@ -11,9 +11,6 @@ namespace tenon::tuned {
 /// of rows or columns, pools and depthwise convolutions.
 std::unique_ptr<Work> planVectorLoops(Stage stage, const Target &target);
 
-/// Operations in one round of the loops, roughly.
-int64_t costOf(const Node &node);
-
 } // namespace tenon::tuned
 
 #endif // TENON_KERNELS_VECTORLOOPS_H
