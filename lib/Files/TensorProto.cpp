@@ -68,10 +68,12 @@ void parseExternalEntry(std::string_view message,
                         TensorProto::External &external) {
   std::string_view key, value;
   for (Reader reader(message.data(), message.size()); reader.next();) {
-    if (reader.tag() > 2)
-      reader.skip();
+    if (reader.tag() == 1)
+      key = field::bytes(reader);
+    else if (reader.tag() == 2)
+      value = field::bytes(reader);
     else
-      (reader.tag() == 1 ? key : value) = field::bytes(reader);
+      reader.skip();
   }
   if (key == "location")
     external.location = value;

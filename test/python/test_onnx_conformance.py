@@ -23,6 +23,7 @@ REFUSED = {
     "equal_string|ai_onnx_ml_label_encoder_(string|tensor)": "holds strings",
     "training_dropout(_default)?(_mask)?$": "dropping elements in training mode",
     "loop13_seq|loop16_seq_none": "tensors of ranks 0 and 1 meet",
+    "affine_grid_3d_align_corners_expanded": "the branches give ranks",
 }
 
 # With symbolic sizes, these have an input whose length decides a rank.

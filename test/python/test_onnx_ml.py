@@ -48,7 +48,7 @@ def test_classifier(classifier, targets):
         ensemble.RandomForestRegressor(5, random_state=0),
         ensemble.GradientBoostingRegressor(n_estimators=30, random_state=0),
         svm.SVR(),
-        svm.SVR(kernel="poly"),
+        make_pipeline(preprocessing.StandardScaler(), svm.SVR(kernel="poly")),
     ],
     ids=name_of,
 )

@@ -7,6 +7,13 @@ import pytest
 import tenon
 from onnx_graphs import floats, i64, oracle, shared_data
 
+
+def hum(rows, length):
+    """Enough like a voice that its probability is not next to nothing."""
+    time = np.arange(rows * length).reshape(rows, length) / 16000
+    return sum(np.sin(2 * np.pi * 140 * k * time) / k / 4 for k in range(1, 9)).astype(np.float32)
+
+
 TOKENS = np.random.default_rng(0).integers(0, 257, (3, 2048), np.int32)
 
 # For each model, calls that one library has to serve, and the error allowed.
@@ -15,8 +22,8 @@ MODELS = {
     "magika_standard_v3_3": ([[TOKENS[:1]], [TOKENS]], 1e-4),
     "silero_vad": (
         [
-            [floats(1, 576), floats(2, 1, 128), i64(16000)],
-            [floats(3, 288), floats(2, 3, 128), i64(8000)],
+            [hum(1, 576), floats(2, 1, 128) / 9, i64(16000)],
+            [hum(3, 288), floats(2, 3, 128) / 9, i64(8000)],
         ],
         1e-4,
     ),

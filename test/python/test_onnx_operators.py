@@ -90,7 +90,7 @@ CASES = [
     case("MatMul", floats(2, 1, 3, 4), floats(5, 4, 2)),
     case("MatMul", floats(3, 0), floats(0, 2)),
     case("Einsum", floats(2, 3, 3), floats(3, 4), floats(4, 5), equation="...ii,ij,jk->k..."),
-    case("Einsum", floats(2, 1, 3), floats(4, 3), equation="...i,...i"),
+    case("Einsum", floats(2, 1, 3), floats(1, 4, 3), equation="...i,...i"),
     case("Det", floats(3, 5, 5)),
     recurrent(
         "RNN",

@@ -111,7 +111,7 @@ REFUSALS = [
     (with_external(location="w.bin", offset=2**64 - 4), "too few"),
     (with_external(location="w.bin", length="-1"), "is not a number"),
     (node("ConstantOfShape", i64([2**40, 2**40]), constants=(0,)), "too many elements"),
-    (node("Tile", floats(4), i64([2**62]), constants=(1,)), "too many elements|is too large"),
+    (node("Tile", floats(4), i64([2**62]), constants=(1,)), "too many elements"),
     (node("Gather", floats(2), i64([2]), constants=(1,)), "an index is out of range for size 2"),
     (
         node("MaxPool", floats(1, 1, 4), kernel_shape=[2], strides=[0]),
@@ -163,9 +163,9 @@ def test_refusal(model, message, tmp_path):
             [floats(1, 1, 2), floats(1, 1, 3)],
             "the window covers 3 elements but the padded input has only 2",
         ),
-        ("Tile", [floats(4), i64([2**62])], "is too large"),
+        ("Tile", [floats(4), i64([2**62])], "too many elements"),
         ("Tile", [floats(4), i64([2**50])], "memory"),
-        ("Pad", [floats(4), i64([2**63 - 1, 2**63 - 1])], "is too large"),
+        ("Pad", [floats(4), i64([2**63 - 1, 2**63 - 1])], "too many elements"),
         ("TopK", [floats(3), i64([4])], "K is 4 but the axis has only 3 elements"),
     ],
 )

@@ -203,7 +203,17 @@ Dim fromEnd(const Dim &index, const Dim &size) {
   return toDim(select(value < 0, value + size.scalar(), value));
 }
 
-Dims asSizes(const Dims &entries) {
+Dims asSizes(const Dims &entries, ArrayRef<Dim> factors) {
+  constexpr int64_t kOrdinary = 1 << 24;
+  // What follows from the sizes of tensors that exist needs no check.
+  if (!llvm::all_of(entries, [](const Dim &entry) {
+        return entry.isNonNegative() && entry.estimate(1) < kOrdinary;
+      })) {
+    Scalar count = 1.0;
+    for (const Dim &size : join<Dim>(entries, factors))
+      count = count * cast(max(size.scalar(), 1), builder().getF64Type());
+    require(count <= 0x1p56, "the tensor has too many elements");
+  }
   return llvm::map_to_vector<4>(entries, [](const Dim &entry) {
     requireAtMost(0, entry, "{1} is negative, and cannot be a size");
     return max(entry, 0);

@@ -106,8 +106,9 @@ using Lowerings = std::vector<Lowering>;
 
 /// `index`, counted from the end of `size` if it is negative.
 Dim fromEnd(const Dim &index, const Dim &size);
-/// Sizes that a model gives, required not to be negative.
-Dims asSizes(const Dims &entries);
+/// Sizes that a model gives, required not to be negative, nor so large that
+/// their product with each other and with `factors` could wrap around.
+Dims asSizes(const Dims &entries, llvm::ArrayRef<Dim> factors = {});
 
 } // namespace tenon::onnx
 

@@ -102,7 +102,8 @@ Tensor expand(Node &node) {
 Tensor lowerTile(Node &node) {
   Tensor x = node.input(0);
   return tile(x,
-              asSizes(toDims(withShape(node.input(1), {x.rank()}, "repeats"))));
+              asSizes(toDims(withShape(node.input(1), {x.rank()}, "repeats")),
+                      x.shape()));
 }
 
 Data split(Node &node) {
@@ -184,6 +185,9 @@ Tensor padOrCrop(const Tensor &x, const Dims &before, const Dims &after,
                  llvm::function_ref<Tensor(Tensor, Dims, Dims)> extend) {
   Dims starts, kept, low, high, shape;
   for (auto [front, size, back] : llvm::zip(before, x.shape(), after)) {
+    for (const Dim &amount : {front, back})
+      require(abs(cast(amount.scalar(), builder().getF64Type())) <= 0x1p56,
+              "the tensor has too many elements");
     starts.push_back(clamp(-front, 0, size));
     kept.push_back(max(size + min(front, 0) + min(back, 0), 0));
     shape.push_back(asSizes({front + size + back})[0]);
