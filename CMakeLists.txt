@@ -33,7 +33,8 @@ include(cmake/Runtime.cmake)
 file(GLOB host_sources CONFIGURE_DEPENDS
   lib/Support/*.cpp lib/Files/*.cpp loader/*.cpp)
 add_library(TenonHost STATIC ${host_sources} runtime/ThreadPool.cpp
-  runtime/CpuFeatures.cpp)
+  runtime/CpuFeatures.cpp runtime/Format.cpp runtime/SparsePacking.cpp
+  runtime/SparseReading.cpp)
 target_include_directories(TenonHost PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/lib;${PROJECT_SOURCE_DIR}/include>")
 target_compile_options(TenonHost PRIVATE -O2)

@@ -1,6 +1,7 @@
 // The module tenon._loader. It passes flat arrays; the package does the rest.
 
 #include "loader/Library.h"
+#include "python/Sparse.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -166,6 +167,7 @@ NB_MODULE(_loader, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translateError);
   module.def("set_default_threads", setDefaultThreads);
+  bindSparse(module);
   nb::dict types;
   for (const ElementTypeInfo &info : kElementTypes)
     types[info.name] = info.numpyName;

@@ -3,6 +3,7 @@
 #include "runtime/Invocation.h"
 
 #include "runtime/ElementTypes.h"
+#include "runtime/SparseInputs.h"
 
 namespace tenon::runtime {
 namespace {
@@ -162,7 +163,9 @@ void invoke(Call &call, int64_t entryIndex, const TenonArray *inputs,
   if (!begin(call, entry, inputs, outputs, true))
     return;
   Context &context = *call.context;
-  call.variant->functions[entryIndex].run(&context);
+  tidySparseInputs(context, entry);
+  if (!call.failed())
+    call.variant->functions[entryIndex].run(&context);
   if (!call.failed())
     checkBuffers(context, entry);
   if (!call.failed())

@@ -50,8 +50,13 @@ std::string keyOf(const Source &source, const Options &options) {
       environment("TENON_MAX_EMBEDDED_BYTES"));
   for (const std::string &file : filesOf(source))
     add("file", digest(MappedFile::open(file)->contents()));
-  for (const auto &[name, format] : source.formats)
+  for (const auto &[name, format] : source.algebra.formats)
     add("format", name, format);
+  for (const auto &[name, type] : source.algebra.types)
+    add("type", name, int(type));
+  for (const auto &[name, sizes] : source.algebra.typical)
+    add("typical", name, Array{TENON_F32, sizes}.describe());
+  add(llvm::join(source.algebra.outputs, " "), source.algebra.indexWidth);
   for (const Target &target : Target::choose(options.triple, options.cpus))
     add(target.triple(), target.cpu, target.features, target.l1Bytes,
         target.l2Bytes);

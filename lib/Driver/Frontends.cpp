@@ -3,11 +3,15 @@
 #include "Builder/Passes.h"
 #include "Conversion/ONNXToLinalg/ONNXToLinalg.h"
 #include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
+#include "Dialect/TA/TAOps.h"
+#include "Driver/Algebra.h"
 #include "Driver/Specialisation.h"
 #include "Frontend/MLIR/Reader.h"
 #include "Frontend/ONNX/Import.h"
+#include "Frontend/TA/Import.h"
 #include "Graph/Inlining.h"
 #include "Graph/Normalisation.h"
+#include "Support/File.h"
 
 using namespace mlir;
 
@@ -57,6 +61,11 @@ NeedsValues::NeedsValues(Signature signature, std::vector<std::string> inputs)
 
 OwningOpRef<ModuleOp> readSource(const Source &source, const Options &options,
                                  MLIRContext *context) {
+  if (source.path.empty())
+    return ta::importStatements(source.expression, source.algebra, options.dims, context);
+  if (hasExtension(source, ".ta"))
+    return ta::importProgram(source.path, MappedFile::open(source.path)->contents(),
+                             source.algebra, options.dims, context);
   if (isMLIR(source))
     return readMLIR(source.path, context);
   if (hasExtension(source, ".onnx"))
@@ -83,12 +92,18 @@ void lowerFrontends(ModuleOp module, const Options &options, Level last) {
   if (last < Level::IT)
     return;
   inlineCalls(module);
-  specialise(module, options);
+  // The language fixes its own labels, some of which no input has.
+  Options remaining = options;
+  if (llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) { return function->hasAttr(ta::kChecked); }))
+    remaining.dims.clear();
+  specialise(module, remaining);
   checkAssumptions(module);
   if (uses(module, "onnx"))
     lowerONNX(module);
   if (uses(module, "tosa"))
     convertTOSAToLinalg(module);
+  if (module.getContext()->getLoadedDialect<ta::TADialect>())
+    lowerAlgebra(module, options, last);
 }
 
 } // namespace tenon

@@ -1,6 +1,7 @@
 #ifndef TENON_DRIVER_OPTIONS_H
 #define TENON_DRIVER_OPTIONS_H
 
+#include "Frontend/TA/Settings.h"
 #include "Support/Array.h"
 
 #include <map>
@@ -11,8 +12,7 @@ namespace tenon {
 struct Source {
   std::string path;
   std::string expression;
-  /// For an expression: what is known of each tensor, by name.
-  std::map<std::string, std::string> formats;
+  ta::Settings algebra;
 };
 
 /// All that decides what a source compiles to. The cache's key must cover it.

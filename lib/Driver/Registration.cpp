@@ -1,8 +1,10 @@
 #include "Driver/Registration.h"
 
 #include "Conversion/ONNXToLinalg/ONNXToLinalg.h"
+#include "Dialect/IT/ITOps.h"
 #include "Dialect/ONNX/ONNXOps.h"
 #include "Dialect/RT/RTOps.h"
+#include "Driver/Algebra.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
@@ -18,13 +20,14 @@ void registerDialects(DialectRegistry &registry) {
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
-  registry.insert<onnx::ONNXDialect, rt::RTDialect>();
+  registry.insert<it::ITDialect, onnx::ONNXDialect, rt::RTDialect, ta::TADialect>();
 }
 
 void registerPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
     registerAllPasses();
+    registerAlgebraPasses();
     registerPass(createConvertONNXToLinalgPass);
   });
 }

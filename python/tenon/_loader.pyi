@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -19,3 +20,17 @@ class Function:
     def outputs(self) -> list[dict[str, Any]]: ...
     @property
     def description(self) -> str: ...
+
+def format_name(text: str, rank: int, /) -> str: ...
+def repack(
+    arrays: Sequence[NDArray[Any]], stored: str, wanted: str, is_wide: bool, /
+) -> list[NDArray[Any]]:
+    """Checks and copies. Indices are 64 bits wide where that is asked for or needed."""
+
+def list_entries(arrays: Sequence[NDArray[Any]], format: str, /) -> list[NDArray[Any]]:
+    """The coordinates of each dimension, then the values."""
+
+def read_file(path: str, format: str | None, /) -> tuple[str, list[NDArray[Any]], str]:
+    """The format, the arrays, and a warning or nothing."""
+
+def write_file(path: str, arrays: Sequence[NDArray[Any]], format: str, /) -> None: ...

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenon import _loader
+from tenon import _loader, _tensor
 from tenon._errors import Error
 
 Array = NDArray[Any]
@@ -116,6 +116,9 @@ class Value:
     def flatten(self, value: Any) -> list[Array]:
         if self.kind == "tensor":
             return [to_array(value, self.type, self.name)]
+        if self.kind == "sparse":
+            storage = (self.format, self.type, 32 if self.arrays[1].type == "i32" else 64)
+            return list(_tensor.arrays_in(value, storage, len(self.shape), self.name))
         if self.kind == "sequence":
             return self._flatten_sequence(value)
         present = np.array(value is not None)
@@ -140,6 +143,8 @@ class Value:
 
     def assemble(self, arrays: Iterator[Array]) -> Any:
         parts = [from_array(next(arrays), part.type, self.labels) for part in self.arrays]
+        if self.kind == "sparse":
+            return _tensor.result_of(self.format, parts)
         if self.kind.startswith("optional") and not parts.pop(0):
             return None
         if self.kind.endswith("sequence"):

@@ -8,6 +8,8 @@
 
 namespace tenon {
 
+class TensorFile;
+
 /// A command line that makes no sense, whatever the files hold.
 class UsageError : public Error {
 public:
@@ -21,6 +23,8 @@ struct Request {
   /// As typed: `[NAME=]FILE`.
   std::vector<std::string> inputs, outputs, fixed;
   std::optional<Level> emit;
+  /// The inputs of an expression, which are read before it is compiled.
+  std::map<std::string, std::shared_ptr<TensorFile>> tensors;
   int threads = 0;
   double seconds = 1;
   bool json = false, profile = false, toCache = false, clear = false;

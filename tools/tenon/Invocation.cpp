@@ -2,6 +2,8 @@
 
 #include "Driver/Cache.h"
 #include "Driver/Frontends.h"
+#include "Files/TensorFile.h"
+#include "tools/tenon/Algebra.h"
 #include "tools/tenon/Terminal.h"
 #include "tools/tenon/Values.h"
 
@@ -91,10 +93,8 @@ Invocation::Invocation(Request &request, Missing missing)
       library(libraryFor(request)) {
   library.setThreads(request.threads);
   entry = &library.entry(request.options.entry);
-  std::vector<std::string> names;
-  for (const TenonValue &input : inputsOf(*entry))
-    names.emplace_back(input.name);
-  std::vector<std::string> files = matchFiles(request.inputs, names, "input");
+  std::vector<std::string> files = matchAlgebraFiles(request, library, *entry);
+  bool convertsFiles = isAlgebra(library);
 
   std::map<std::string, int64_t> sizes = request.options.dims;
   inputs.resize(files.size());
@@ -105,9 +105,10 @@ Invocation::Invocation(Request &request, Missing missing)
            ") is missing; give it with -i");
     if (file.empty())
       continue;
-    value = readValue(file, &declared);
-    const std::vector<int64_t> &shape = value.arrays.front().shape;
-    if (value.kind == TENON_TENSOR && int(shape.size()) == declared.shape.rank)
+    bool isTensorFile = convertsFiles || declared.kind == TENON_SPARSE || isTextTensorFile(file);
+    value = isTensorFile ? readTensor(request, file, declared) : readValue(file, &declared);
+    std::vector<int64_t> shape = shapeOf(value);
+    if (value.kind <= TENON_SPARSE && int(shape.size()) == declared.shape.rank)
       for (auto [axis, size] : llvm::enumerate(shape))
         if (*declared.shape.names[axis])
           sizes[declared.shape.names[axis]] = size;
@@ -123,7 +124,7 @@ Invocation::Invocation(Request &request, Missing missing)
       wanted.shape.sizes = given->second.data();
     value = makeUpValue(wanted, sizes);
     std::cerr << "made up " << printable(declared.name) << ": "
-              << value.arrays.back().describe() << "\n";
+              << Array{value.arrays.back().type, shapeOf(value)}.describe() << "\n";
   }
 }
 
@@ -131,6 +132,9 @@ std::vector<HostValue> Invocation::call() const {
   try {
     return library.call(*entry, inputs);
   } catch (const Error &error) {
+    if (auto *failed = dynamic_cast<const CallError *>(&error);
+        failed && failed->status == TENON_INDEX_OVERFLOW)
+      throw;
     std::string file = std::filesystem::path(subject).filename();
     std::string_view message = error.what();
     // The library's messages name the source without its folder.

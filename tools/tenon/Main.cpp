@@ -1,5 +1,5 @@
 #include "Driver/Version.h"
-#include "tools/tenon/Commands.h"
+#include "tools/tenon/Algebra.h"
 #include "tools/tenon/Terminal.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/thread.h"
@@ -44,6 +44,37 @@ int64_t parseSize(llvm::StringRef text) {
   return size;
 }
 
+std::vector<int64_t> parseSizes(llvm::StringRef text) {
+  std::vector<int64_t> sizes;
+  if (!text.empty())
+    for (llvm::StringRef size : llvm::split(text, 'x'))
+      sizes.push_back(parseSize(size));
+  return sizes;
+}
+
+void addAlgebraOptions(CLI::App &command, ta::Settings &settings) {
+  addAssignments(command, "--type", "NAME=TYPE",
+                 "With -e: a tensor's elements: f64, f32, i64 or i32",
+                 [&](std::string name, std::string text) {
+                   for (TenonType type : {TENON_F64, TENON_F32, TENON_I64, TENON_I32})
+                     if (text == elementInfo(type).name)
+                       return void(settings.types[name] = type);
+                   throw UsageError("--type takes f64, f32, i64 or i32, not " + text);
+                 });
+  addAssignments(command, "--typical", "NAME=1000x1000[:ENTRIES]",
+                 "An input's usual size, which guides the order of products",
+                 [&](std::string name, std::string text) {
+                   auto [sizes, entries] = llvm::StringRef(text).split(':');
+                   settings.typical[name] = parseSizes(sizes);
+                   settings.typical[name].push_back(entries.empty() ? 0 : parseSize(entries));
+                 });
+  addList(command, "--result", settings.outputs, "NAME",
+          "Make a tensor of -e, or of main, an output");
+  command.add_option("--index-width", settings.indexWidth,
+                     "Bits of sparse positions and coordinates")
+      ->check(CLI::IsMember({32, 64}));
+}
+
 void addSourceOptions(CLI::App &command, Request &request, bool takesLibrary) {
   Options &options = request.options;
   command
@@ -58,8 +89,9 @@ void addSourceOptions(CLI::App &command, Request &request, bool takesLibrary) {
       ->type_name("EXPRESSION");
   addAssignments(command, "-f", "NAME=FORMAT", "With -e: a tensor's format",
                  [&](std::string name, std::string format) {
-                   request.source.formats[name] = format;
+                   request.source.algebra.formats[name] = format;
                  });
+  addAlgebraOptions(command, request.source.algebra);
   command
       .add_option("--entry", options.entry,
                   "The function, if there are several")
@@ -70,10 +102,7 @@ void addSourceOptions(CLI::App &command, Request &request, bool takesLibrary) {
                  });
   addAssignments(command, "--shape", "NAME=1x3x224x224", "Fix an input's shape",
                  [&](std::string name, std::string sizes) {
-                   std::vector<int64_t> &shape = options.shapes[name] = {};
-                   if (!sizes.empty())
-                     for (llvm::StringRef size : llvm::split(sizes, 'x'))
-                       shape.push_back(parseSize(size));
+                   options.shapes[name] = parseSizes(sizes);
                  });
   addList(command, "--fix", request.fixed, "NAME=FILE",
           "Treat an input as a constant");
@@ -165,7 +194,17 @@ int dispatch(int argc, char **argv) {
   if (chosen != cacheCommand &&
       request.source.path.empty() == request.source.expression.empty())
     throw UsageError("give either a source file or -e EXPRESSION");
-  return chosen(std::move(request));
+  resolveAlgebra(request, chosen == runCommand);
+  try {
+    return chosen(request);
+  } catch (const CallError &error) {
+    if (error.status != TENON_INDEX_OVERFLOW)
+      throw;
+    if (request.isLibrary() || request.source.algebra.indexWidth == 64)
+      fail(error.what(), "; compile with --index-width 64");
+    request.source.algebra.indexWidth = 64;
+    return chosen(request);
+  }
 }
 
 int report(const char *message, int status) {

@@ -1,9 +1,11 @@
 #include "tools/tenon/Values.h"
 
 #include "Files/Npy.h"
+#include "Files/TensorFile.h"
 #include "Files/TensorProto.h"
 #include "Support/Error.h"
 #include "Support/File.h"
+#include "tools/tenon/Algebra.h"
 #include "tools/tenon/Terminal.h"
 
 #include "llvm/Support/DJB.h"
@@ -39,11 +41,13 @@ HostValue readValue(const std::string &path, const TenonValue *declared) {
 void checkWritable(const std::string &path, const TenonValue &declared) {
   if (hasExtension(path, ".pb") && declared.kind != TENON_SPARSE)
     return;
-  if (!hasExtension(path, ".npy"))
+  bool isText = isTextTensorFile(path);
+  if ((isText || hasExtension(path, ".npy")) && declared.kind <= TENON_SPARSE)
+    return isText ? checkRankFits(path, declared.shape.rank) : void();
+  if (!isText && !hasExtension(path, ".npy") && !hasExtension(path, ".pb"))
     fail(path, ": an output must be an .npy, .pb, .mtx or .tns file");
-  if (declared.kind != TENON_TENSOR)
-    fail(path, ": output \"", declared.name, "\" is of the kind ",
-         kKindNames[declared.kind], ", which an .npy file cannot hold");
+  fail(path, ": output \"", declared.name, "\" is of the kind ",
+         kKindNames[declared.kind], ", which this file cannot hold");
 }
 
 void writeValue(const std::string &path, const HostValue &value,
@@ -53,12 +57,14 @@ void writeValue(const std::string &path, const HostValue &value,
                                     declared.labels + declared.label_count);
     return writeFile(path, encodeProto(value, declared.name, labels));
   }
+  if (value.kind == TENON_SPARSE || isTextTensorFile(path))
+    return writeTensorFile(path, value, formatOf(declared));
   writeNpy(path, value.arrays.front());
 }
 
 HostValue makeUpValue(const TenonValue &declared,
                       const std::map<std::string, int64_t> &sizes) {
-  if (declared.kind != TENON_TENSOR)
+  if (declared.kind > TENON_SPARSE)
     fail("input \"", declared.name, "\" cannot be made up; give it with -i");
   std::vector<int64_t> shape;
   for (int axis = 0; axis < declared.shape.rank; ++axis) {
@@ -68,6 +74,8 @@ HostValue makeUpValue(const TenonValue &declared,
                     : named == sizes.end() ? 1
                                            : named->second);
   }
+  if (declared.kind == TENON_SPARSE)
+    return makeUpSparse(declared, shape);
   Array array = Array::zeros(TenonType(declared.shape.type), shape);
   std::mt19937 random(llvm::djbHash(declared.name));
   auto fill = [&]<typename T>(T, auto next) {
@@ -124,6 +132,8 @@ static std::string summarise(const Array &array, const TenonValue &declared) {
 
 std::string summarise(const HostValue &value, const TenonValue &declared) {
   std::string text = printable(declared.name) + ":";
+  if (value.kind == TENON_SPARSE)
+    return text + " " + summariseSparse(value, declared);
   if (value.kind != TENON_TENSOR)
     text += concatenate(" ", kKindNames[value.kind], " of");
   for (auto [index, array] : llvm::enumerate(value.arrays))

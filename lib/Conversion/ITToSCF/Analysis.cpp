@@ -1,0 +1,146 @@
+#include "Conversion/ITToSCF/Analysis.h"
+
+#include "Builder/Passes.h"
+
+using namespace mlir;
+
+namespace tenon::it {
+
+SmallVector<ComputeOp> statementsInside(Operation *op) { return collect<ComputeOp>(op); }
+
+bool declares(Operation *op, Value target) {
+  return isWorkspace(target) && op->isAncestor(target.getDefiningOp());
+}
+
+TreeAnalysis::TreeAnalysis(TreeOp tree) : tree(tree), result(resultStatement(tree)) {
+  for (ComputeOp statement : statementsInside(tree)) {
+    for (const Access &input : inputsOf(statement))
+      if (!llvm::is_contained(accesses, input))
+        accesses.push_back(input);
+    for (Value source : sourcesOf(yieldOf(statement).present, statement))
+      valuesDecideEntries |= source.getParentRegion() == &statement.getBody() &&
+                             mlir::cast<BlockArgument>(source).getArgNumber() % 2 == 0;
+  }
+  if (ta::isSparse(tree.getType()))
+    checkResultOrder();
+  else
+    accesses.push_back(targetOf(result));
+}
+
+void TreeAnalysis::checkResultOrder() const {
+  Access target = targetOf(result);
+  Format format = target.format();
+  SetVector<Value> wanted;
+  for (auto [level, subscript] : llvm::enumerate(target.byLevel()))
+    if (isLabel(subscript.index) && int64_t(level) < format.sparseDepth())
+      wanted.insert(subscript.index);
+  Labels loops = labelsAround(result);
+  if (!format.isAppendable() ||
+      !llvm::equal(wanted, ArrayRef(loops).take_front(wanted.size())) ||
+      !llvm::all_of(loops, [&](Value label) { return target.uses(label); }))
+    failAt(result->getLoc(), "the loops do not give the sparse result's entries once "
+                             "each and in order; run --it-order-loops, "
+                             "--it-convert-operands and --it-add-workspaces");
+}
+
+int TreeAnalysis::numberOf(const Access &access) const {
+  return llvm::find(accesses, access) - accesses.begin();
+}
+
+SmallVector<int> TreeAnalysis::accessesInside(Operation *op) const {
+  SetVector<int> numbers;
+  for (ComputeOp statement : statementsInside(op)) {
+    for (const Access &input : inputsOf(statement))
+      if (!declares(op, input.tensor))
+        numbers.insert(numberOf(input));
+    if (statement == result && !ta::isSparse(tree->getResult(0)))
+      numbers.insert(accesses.size() - 1);
+  }
+  return SmallVector<int>(numbers.getArrayRef());
+}
+
+Presence TreeAnalysis::presenceOf(ComputeOp statement, Operation *scope) const {
+  SmallVector<Access> inputs = inputsOf(statement);
+  return it::presenceOf(statement, [&](int input) {
+    Value tensor = inputs[input].tensor;
+    if (declares(scope, tensor))
+      return presenceOf(writerOf(tensor), scope);
+    return Presence::of(numberOf(inputs[input]));
+  });
+}
+
+Presence TreeAnalysis::presenceOf(Operation *op) const {
+  Presence presence;
+  for (ComputeOp statement : statementsInside(op))
+    if (!declares(op, statement.getTensors()[0]))
+      presence = presence | presenceOf(statement, op);
+  return presence;
+}
+
+bool TreeAnalysis::isUniform(Value label) const {
+  return !valuesDecideEntries &&
+         llvm::none_of(statementsInside(loopsOf(label)), [&](ComputeOp statement) {
+           return sourcesOf(yieldOf(statement).present, statement).contains(label) ||
+                  llvm::any_of(accessesOf(statement),
+                               [&](const Access &access) { return access.isStructural(label); });
+         });
+}
+
+bool TreeAnalysis::isVectorisable(Value label) const {
+  Operation *loops = loopsOf(label);
+  auto isContiguous = [&](const Access &access) {
+    SmallVector<Subscript, 4> levels = access.byLevel();
+    return llvm::all_of(levels, [&](const Subscript &subscript) {
+      return subscript.index != label || (&subscript == &levels.back() && subscript.step == 1);
+    });
+  };
+  auto suits = [&](ComputeOp statement) {
+    Access target = targetOf(statement);
+    std::optional<Reduction> reduction = statement.getReduction();
+    bool takesLanes =
+        target.uses(label) ||
+        (target.subscripts.empty() &&
+         (declares(loops, target.tensor) || (reduction && reduction != Reduction::Any)));
+    return takesLanes && llvm::all_of(accessesOf(statement), isContiguous) &&
+           !sourcesOf(yieldOf(statement).value, statement).contains(label) &&
+           llvm::all_of(statement.getBody().front().without_terminator(), [](Operation &op) {
+             return !op.getNumOperands() || op.hasTrait<OpTrait::Vectorizable>();
+           });
+  };
+  return isUniform(label) && llvm::all_of(statementsInside(loops), suits);
+}
+
+/// The label with which the row is read, if it is read in one way only.
+static std::optional<int> soleRead(const TreeAnalysis &analysis, Value row) {
+  auto reads = [&](const Access &access) { return access.tensor == row; };
+  if (llvm::count_if(analysis.accesses, reads) != 1)
+    return std::nullopt;
+  return llvm::find_if(analysis.accesses, reads) - analysis.accesses.begin();
+}
+
+bool TreeAnalysis::isLookup(WorkspaceOp row) const {
+  std::optional<int> read = soleRead(*this, row);
+  if (row.getLookup() || !read)
+    return true;
+  Operation *loops = loopsOf(accesses[*read].subscripts[0].index);
+  return loops->isAncestor(row) || !presenceOf(loops).mentions(*read);
+}
+
+bool TreeAnalysis::isReadAlone(WorkspaceOp row) const {
+  int read = *soleRead(*this, row);
+  Value label = accesses[read].subscripts[0].index;
+  return presenceOf(loopsOf(label)).needs(read) &&
+         llvm::all_of(accessesInside(loopsOf(label)), [&](int other) {
+           return other == read || !accesses[other].isStructural(label);
+         });
+}
+
+bool TreeAnalysis::takesListedOnly(WorkspaceOp row) const {
+  ComputeOp writer = writerOf(row);
+  Value label = targetOf(writer).subscripts[0].index;
+  return !presenceOf(writer, tree).holds([&](int access) {
+    return !ta::isSparse(accesses[access].tensor) || !accesses[access].lists(label);
+  });
+}
+
+} // namespace tenon::it

@@ -1,0 +1,50 @@
+// What the generator needs to know of a tree before it walks it.
+
+#ifndef TENON_CONVERSION_ITTOSCF_ANALYSIS_H
+#define TENON_CONVERSION_ITTOSCF_ANALYSIS_H
+
+#include "Dialect/IT/Tree.h"
+
+namespace tenon::it {
+
+class TreeAnalysis {
+public:
+  /// Throws where the tree lacks a workspace or a conversion that it needs.
+  explicit TreeAnalysis(TreeOp tree);
+
+  /// The distinct inputs of all statements, and a dense result.
+  llvm::SmallVector<Access> accesses;
+  int numberOf(const Access &access) const;
+  llvm::SmallVector<int> accessesInside(mlir::Operation *op) const;
+
+  /// Where running `op` has an effect, over the numbers of the accesses.
+  Presence presenceOf(mlir::Operation *op) const;
+
+  /// Whether every coordinate of the label has the same entries under it.
+  bool isUniform(mlir::Value label) const;
+  /// Whether its loop can take several coordinates at once.
+  bool isVectorisable(mlir::Value label) const;
+  /// Whether no loop steps through a row workspace's list.
+  bool isLookup(WorkspaceOp row) const;
+  /// Whether the loop that reads the row has no other list to keep in step.
+  bool isReadAlone(WorkspaceOp row) const;
+  /// Whether only coordinates that an operand lists get into the row.
+  bool takesListedOnly(WorkspaceOp row) const;
+
+  TreeOp tree;
+  ComputeOp result;
+  /// Whether entries come and go with the values, as under a dense mask.
+  bool valuesDecideEntries = false;
+
+private:
+  Presence presenceOf(ComputeOp statement, mlir::Operation *scope) const;
+  void checkResultOrder() const;
+};
+
+llvm::SmallVector<ComputeOp> statementsInside(mlir::Operation *op);
+/// Whether `op` holds the workspace's declaration; never for the result.
+bool declares(mlir::Operation *op, mlir::Value target);
+
+} // namespace tenon::it
+
+#endif // TENON_CONVERSION_ITTOSCF_ANALYSIS_H

@@ -1,0 +1,29 @@
+#ifndef TENON_CONVERSION_ITTOSCF_EXPANDED_H
+#define TENON_CONVERSION_ITTOSCF_EXPANDED_H
+
+#include "Dialect/IT/ITOps.h"
+
+namespace tenon::it {
+
+/// A tensor as plain values. A dense tensor is its own one array.
+struct Expanded {
+  mlir::RankedTensorType type;
+  llvm::SmallVector<mlir::Value> sizes;
+  /// Each level's positions and coordinates, then the values.
+  llvm::SmallVector<mlir::Value> arrays;
+};
+
+llvm::SmallVector<mlir::Type> arrayTypesOf(mlir::RankedTensorType type);
+
+/// Emits a tree as an `rt.compute`. With `vectorBytes` 0 its loops are plain.
+Expanded lowerTree(TreeOp tree, llvm::function_ref<Expanded(mlir::Value)> expand,
+                   int64_t vectorBytes);
+
+/// Dimension d of `from` becomes dimension `permutation[d]`.
+Expanded emitConversion(const Expanded &from, mlir::RankedTensorType type,
+                        llvm::ArrayRef<int64_t> permutation);
+void emitPrint(const Expanded &tensor);
+
+} // namespace tenon::it
+
+#endif // TENON_CONVERSION_ITTOSCF_EXPANDED_H

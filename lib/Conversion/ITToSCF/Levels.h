@@ -1,0 +1,63 @@
+// What generated code can do with each kind of storage level.
+
+#ifndef TENON_CONVERSION_ITTOSCF_LEVELS_H
+#define TENON_CONVERSION_ITTOSCF_LEVELS_H
+
+#include "Conversion/ITToSCF/Memory.h"
+#include "runtime/Format.h"
+
+namespace tenon::it {
+
+/// How far the loops have come down the levels of one access.
+struct Cursor {
+  /// The next level.
+  int64_t level = 0;
+  /// In the level above. Where that repeats a coordinate, its run ends at `end`.
+  Scalar position, end;
+  /// Whether the coordinates so far are stored.
+  Scalar present;
+};
+
+struct Range {
+  Scalar begin, end;
+};
+
+/// A level either locates any coordinate at once, or lists its coordinates, in
+/// ascending order, over a range of steps.
+class Level {
+public:
+  virtual ~Level() = default;
+
+  /// The position of a coordinate; null for a level that lists.
+  virtual Scalar locate(Scalar parent, Scalar coordinate) const { return {}; }
+  virtual bool lists() const { return true; }
+  virtual Range steps(const Cursor &parent) const = 0;
+  virtual Scalar coordinateAt(Scalar step) const = 0;
+  virtual Scalar positionAt(const Cursor &parent, Scalar step) const { return step; }
+  /// Whether consecutive steps can have the same coordinate.
+  virtual bool repeats() const { return false; }
+  /// About how many positions lie under the parents before this one, which may
+  /// be one past the last.
+  virtual Scalar positionsBefore(Scalar parent) const = 0;
+
+  /// Empty where the parent is not present.
+  Range stepsIfPresent(const Cursor &parent) const;
+  /// The first step at `coordinate` or beyond.
+  Scalar seek(Range range, Scalar coordinate) const;
+  /// Goes down to a coordinate, by search if it must.
+  Cursor find(const Cursor &parent, Scalar coordinate) const;
+};
+
+/// A tensor's arrays inside a kernel.
+struct StoredTensor {
+  /// `arrays` are each level's positions and coordinates, then the values.
+  StoredTensor(const Format &format, llvm::ArrayRef<mlir::Value> sizes,
+               llvm::ArrayRef<mlir::Value> arrays);
+
+  llvm::SmallVector<std::shared_ptr<Level>> levels;
+  Buffer values;
+};
+
+} // namespace tenon::it
+
+#endif // TENON_CONVERSION_ITTOSCF_LEVELS_H

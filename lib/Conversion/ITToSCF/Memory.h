@@ -1,0 +1,73 @@
+// The arrays and variables of a generated kernel.
+
+#ifndef TENON_CONVERSION_ITTOSCF_MEMORY_H
+#define TENON_CONVERSION_ITTOSCF_MEMORY_H
+
+#include "Builder/Control.h"
+
+namespace tenon::it {
+
+/// How many consecutive elements an access takes at once.
+struct Lanes {
+  /// 0 for a scalar.
+  int64_t count = 0;
+  /// Where given, the lanes that exist.
+  mlir::Value mask;
+};
+
+/// A flat array.
+class Buffer {
+public:
+  Buffer() = default;
+  explicit Buffer(mlir::Value memref) : memref(memref) {}
+  static Buffer allocate(mlir::Type element, Scalar length);
+  /// The elements of a contiguous buffer of any rank.
+  static Buffer flatten(mlir::Value memref);
+
+  mlir::Value value() const { return memref; }
+  mlir::Type elementType() const;
+  Scalar length() const;
+  Buffer slice(Scalar begin, Scalar length) const;
+
+  Scalar load(Scalar at, const Lanes &lanes = {}) const;
+  Scalar loadIndex(Scalar at) const { return toIndex(load(at)); }
+  /// An index is narrowed to the element type.
+  void store(Scalar at, Scalar element, const Lanes &lanes = {}) const;
+  void fill(Scalar element) const;
+  /// The same on the thread pool.
+  void fillInParallel(Scalar element) const;
+  void release() const;
+
+private:
+  mlir::Value memref;
+};
+
+/// A number that changes. It lives in a register once LLVM has seen it.
+class Variable {
+public:
+  Variable() = default;
+  /// Only inside an `rt.parallel`.
+  explicit Variable(Scalar initial);
+
+  Scalar get() const;
+  void set(Scalar value) const;
+  mlir::Type type() const;
+
+private:
+  mlir::Value cell;
+};
+
+/// `ifElse` for one number.
+Scalar choose(Scalar condition, llvm::function_ref<Scalar()> then,
+              llvm::function_ref<Scalar()> otherwise);
+/// The first index in [begin, end) at which `reached` holds, or `end`; from
+/// there on it must hold.
+Scalar firstWhere(Scalar begin, Scalar end, llvm::function_ref<Scalar(Scalar)> reached);
+/// The first index in [begin, end) at which `holds` fails, or `end`.
+Scalar advanceWhile(Scalar begin, Scalar end, llvm::function_ref<Scalar(Scalar)> holds);
+/// Ends the call where the product is beyond any memory.
+Scalar checkedProduct(Scalar a, Scalar b);
+
+} // namespace tenon::it
+
+#endif // TENON_CONVERSION_ITTOSCF_MEMORY_H

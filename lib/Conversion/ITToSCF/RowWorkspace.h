@@ -1,0 +1,55 @@
+#ifndef TENON_CONVERSION_ITTOSCF_ROWWORKSPACE_H
+#define TENON_CONVERSION_ITTOSCF_ROWWORKSPACE_H
+
+#include "Conversion/ITToSCF/Levels.h"
+#include "Dialect/IT/Tree.h"
+
+namespace tenon::it {
+
+/// A row of entries that arrive in any order: for each slot a value and a byte
+/// that says it is in use, and a list of the coordinates in use. A coordinate
+/// is its own slot, unless the row is far longer than the operands have
+/// entries; then a hash table gives the slots, and memory follows the entries.
+class RowWorkspace : public Level {
+public:
+  /// Allocates for all workers. No more than `entries` distinct coordinates
+  /// are ever added, unless that is null.
+  RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers, mlir::Type index);
+  void release() const;
+
+  /// Inside a kernel: one worker's row.
+  RowWorkspace forWorker(Scalar worker) const;
+  /// Once for each worker, before its first use.
+  void initialise() const;
+  /// Code that only counts entries need not keep their values.
+  void setKeepsValues(bool keeps) { keepsValues = keeps; }
+
+  void add(Scalar coordinate, Scalar value) const;
+  void sort() const;
+  void clear() const;
+  /// The entry of a coordinate, whether it is in the list or not.
+  Cursor lookUp(Scalar coordinate) const;
+  /// What a missing entry reads as.
+  Scalar identity() const;
+  Scalar valueAt(Scalar slot) const { return values.load(slot); }
+
+  Range steps(const Cursor &) const override { return {indexConstant(0), count.get()}; }
+  Scalar coordinateAt(Scalar step) const override { return list.loadIndex(step); }
+  Scalar positionAt(const Cursor &, Scalar step) const override {
+    return slotOf(coordinateAt(step), false);
+  }
+  Scalar positionsBefore(Scalar parent) const override { return parent; }
+
+private:
+  Scalar slotOf(Scalar coordinate, bool claims) const;
+
+  std::optional<Reduction> reduction;
+  bool keepsValues = true;
+  Scalar size, isHashed, slots, keyCount, bitWords;
+  Buffer values, used, list, keys, bits;
+  Variable count;
+};
+
+} // namespace tenon::it
+
+#endif // TENON_CONVERSION_ITTOSCF_ROWWORKSPACE_H

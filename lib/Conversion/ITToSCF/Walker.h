@@ -1,0 +1,120 @@
+// Walks a tree depth first and emits its loops. Walker.cpp has the blocks and
+// the statements, Loops.cpp the ways to step through a label.
+
+#ifndef TENON_CONVERSION_ITTOSCF_WALKER_H
+#define TENON_CONVERSION_ITTOSCF_WALKER_H
+
+#include "Conversion/ITToSCF/Analysis.h"
+#include "Conversion/ITToSCF/Assembler.h"
+#include "Conversion/ITToSCF/RowWorkspace.h"
+
+namespace tenon::it {
+
+/// A workspace, or a result, of rank 0.
+struct Accumulator {
+  Variable value, present;
+  /// Whether its lanes hold parts of one sum, rather than a sum each.
+  bool isPartial = false;
+};
+
+/// What is known at one place in the generated code.
+struct Scope {
+  llvm::SmallDenseMap<mlir::Value, Scalar, 8> labels;
+  /// By the number of the access.
+  llvm::SmallVector<Cursor> cursors;
+  llvm::SmallDenseMap<mlir::Value, Accumulator> accumulators;
+  /// In a sparse result. For a dense one only `isExhaustive` is used.
+  Assembler::Place place;
+  /// The label that stands for several coordinates, if one does.
+  mlir::Value vectorLabel;
+  Lanes lanes;
+};
+
+/// Emits one run of a tree's loops inside a kernel.
+class Walker {
+public:
+  struct Operands {
+    /// All but the workspaces and a sparse result.
+    llvm::DenseMap<mlir::Value, std::shared_ptr<StoredTensor>> tensors;
+    llvm::DenseMap<mlir::Value, std::shared_ptr<RowWorkspace>> rows;
+    /// Null for a dense result.
+    Assembler *assembler = nullptr;
+  };
+
+  /// With `vectorBytes` 0 the loops are plain.
+  Walker(const TreeAnalysis &analysis, Operands operands, int64_t vectorBytes);
+
+  /// Emits the root's operations in `range`. A nest among them visits only
+  /// `chunk` of its first label, where that is given.
+  void emitRoot(llvm::iterator_range<mlir::Block::iterator> range,
+                std::optional<Range> chunk = {});
+  /// Whether the code writes every element of a dense result.
+  bool coversResult() const { return covers.value_or(false); }
+
+private:
+  /// One of the loops of a nest.
+  struct Loop {
+    IndicesOp nest;
+    unsigned number;
+    mlir::Value label;
+    Range range;
+    Presence presence;
+    llvm::SmallVector<int> accesses;
+  };
+  /// A list of coordinates that a loop steps through.
+  struct Driver {
+    int access;
+    const Level *level;
+    Subscript subscript;
+    Range steps;
+
+    bool isSimple() const { return subscript.step == 1 && !level->repeats(); }
+    Scalar labelAt(Scalar step) const;
+    /// The first step from `step` on that the subscript's range has.
+    Scalar skipGaps(Scalar step) const;
+  };
+
+  void emitBlock(llvm::iterator_range<mlir::Block::iterator> range, Scope scope,
+                 std::optional<Range> chunk = {});
+  void sortRowsWrittenBy(mlir::Operation *op);
+  void emitStatement(ComputeOp statement, Scope scope);
+  Element read(const Access &access, const Scope &scope) const;
+  void accumulate(const Accumulator &sum, std::optional<Reduction> reduction,
+                  Scalar value, const Scope &scope) const;
+  void write(ComputeOp statement, Scalar value, const Scope &scope);
+
+  Scalar coordinateOf(const Subscript &subscript, const Scope &scope) const;
+  /// Takes the accesses down the levels whose coordinates are known.
+  void resolve(llvm::ArrayRef<int> accesses, Scope &scope) const;
+  Scalar isPresent(int access, const Scope &scope) const;
+  Scalar evaluate(const Presence &presence, llvm::function_ref<Scalar(int)> operand) const;
+  /// Runs `body` where `presence` holds, with what that implies.
+  void guard(const Presence &presence, Scope scope, llvm::function_ref<void(Scope)> body);
+  /// Runs `body` at the result's place for the coordinates that are known.
+  void enterResult(mlir::Operation *op, Scope scope, llvm::function_ref<void(Scope)> body);
+  bool isCounting() const { return operands.assembler && operands.assembler->isCounting(); }
+
+  void emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
+                std::optional<Range> chunk = {});
+  void emitIteration(const Loop &loop, Scalar coordinate, Scope scope);
+  const Level *listingLevel(int access, const Loop &loop, const Scope &scope) const;
+  void emitDense(const Loop &loop, const Scope &scope);
+  void emitVectors(const Loop &loop, Scope scope);
+  void emitList(const Loop &loop, const Driver &driver, const Scope &scope);
+  void emitTwoLists(const Loop &loop, llvm::MutableArrayRef<Driver> drivers, const Scope &scope);
+  /// Gives the steps at which the drivers stop.
+  Values emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers, const Presence &goesOn,
+                   bool mayBeDense, const Scope &scope);
+
+  const TreeAnalysis &analysis;
+  Operands operands;
+  int64_t vectorBytes;
+  std::optional<bool> covers;
+};
+
+/// Combines a vector's halves until `lanes` are left; 0 gives a scalar.
+Scalar reduceLanes(Reduction reduction, Scalar vector, int64_t lanes);
+
+} // namespace tenon::it
+
+#endif // TENON_CONVERSION_ITTOSCF_WALKER_H

@@ -1,0 +1,62 @@
+#include "Dialect/IT/Passes.h"
+#include "Dialect/IT/Tree.h"
+
+using namespace mlir;
+
+namespace tenon::it {
+namespace {
+
+/// How many loops a row of the input stays the same inside, if another input
+/// can drive the loop along it; otherwise 0.
+int loopsSaved(ComputeOp statement, ArrayRef<Access> inputs, int input) {
+  const Access &access = inputs[input];
+  if (!ta::isSparse(access.tensor))
+    return 0;
+  SmallVector<Subscript, 4> levels = access.byLevel();
+  Subscript last = levels.pop_back_val();
+  if (!last.isPlain() || !access.lists(last.index))
+    return 0;
+  int parents = -1;
+  for (const Subscript &subscript : levels)
+    parents = std::max(parents, depthOf(subscript.index));
+  bool isNeededToDrive = presenceOf(statement).holds([&](int other) {
+    return other == input || !inputs[other].lists(last.index);
+  });
+  return isNeededToDrive ? 0 : std::max(0, depthOf(last.index) - parents - 1);
+}
+
+/// Gives the statement that replaces this one, or null if there is no gain.
+ComputeOp addLookup(ComputeOp statement) {
+  SmallVector<Access> inputs = inputsOf(statement);
+  int best = 0, saved = 0;
+  for (int input : llvm::seq<int>(inputs.size()))
+    if (int loops = loopsSaved(statement, inputs, input); loops > saved)
+      std::tie(best, saved) = std::pair(input, loops);
+  if (!saved)
+    return {};
+
+  int depth = depthOf(inputs[best].byLevel().back().index);
+  BuilderScope scope(splitAt(labelsAround(statement)[depth - saved]));
+  Access access = inputsOf(statement)[best];
+  Value column = access.byLevel().back().index;
+  WorkspaceOp lookup = buildWorkspace(getElementTypeOrSelf(access.tensor), sizeOf(column));
+  lookup.setLookup(true);
+  buildLoops(sizeOf(column), [&](Labels fresh) {
+    IRMapping renamed;
+    renamed.map(column, fresh[0]);
+    buildCopy(Access::plain(lookup, fresh), access.renamed(renamed));
+  });
+  return replaceAccess(statement, best + 1, Access::plain(lookup, column));
+}
+
+} // namespace
+
+void addLookups(func::FuncOp function) {
+  SmallVector<ComputeOp> statements;
+  function.walk([&](ComputeOp statement) { statements.push_back(statement); });
+  for (ComputeOp statement : statements)
+    while ((statement = addLookup(statement)))
+      ;
+}
+
+} // namespace tenon::it

@@ -1,0 +1,114 @@
+#include "Dialect/IT/Passes.h"
+#include "Dialect/IT/Tree.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace tenon::it {
+namespace {
+
+/// Past these, ordering the loops or merging the operands costs more than an
+/// intermediate tensor does.
+constexpr size_t kMostLabels = 6, kMostInputs = 12;
+
+/// Whether the statement's value is the input's times something else.
+bool isLinearIn(ComputeOp statement, unsigned input) {
+  Value value = statement.getBody().getArgument(2 * input);
+  while (value.hasOneUse() && isa<arith::MulFOp, arith::MulIOp, arith::NegFOp>(*value.user_begin()))
+    value = value.user_begin()->getResult(0);
+  return value.hasOneUse() && isa<YieldOp>(*value.user_begin());
+}
+
+/// A sum of multiples of sums is one sum.
+bool joinsSums(ComputeOp consumer, unsigned input, ComputeOp producer) {
+  auto tree = consumer->getParentOfType<TreeOp>();
+  bool keepsEntries = ta::isSparse(consumer.getTensors()[input + 1])
+                          ? presenceOf(consumer).needs(input)
+                          : !ta::isSparse(tree.getType());
+  auto isSparse = [](Value tensor) { return ta::isSparse(tensor); };
+  return producer.getReduction() == Reduction::Add &&
+         consumer.getReduction() == Reduction::Add && keepsEntries &&
+         isLinearIn(consumer, input) && tree.getMethod() == ta::MaskMethod::Auto &&
+         labelsAround(producer).size() <= kMostLabels &&
+         llvm::any_of(producer.getTensors().drop_front(), isSparse);
+}
+
+/// Whether a producer's labels can simply be replaced by these subscripts.
+bool isRenaming(const Access &access) {
+  return llvm::all_of(access.subscripts, [](const Subscript &subscript) {
+    return subscript.isPlain() || (!isLabel(subscript.index) && subscript.step == 1 && subscript.offset <= 0);
+  });
+}
+
+/// Rebuilds the tree's body with the producer's in place of one input.
+void merge(TreeOp tree, unsigned input, TreeOp source) {
+  ComputeOp consumer = resultStatement(tree), producer = resultStatement(source);
+  SmallVector<Access> inputs = inputsOf(consumer);
+  Access produced = targetOf(producer);
+  Labels labels = labelsAround(consumer);
+  for (Value label : labelsAround(producer))
+    if (!produced.uses(label))
+      labels.push_back(label);
+
+  Operation *old = &tree.getBody()->front();
+  BuilderScope scope(old);
+  buildLoops(llvm::map_to_vector(labels, sizeOf), [&](Labels fresh) {
+    IRMapping renamed;
+    renamed.map(labels, fresh);
+    for (auto [own, read] : llvm::zip(produced.subscripts, inputs[input].subscripts))
+      renamed.map(own.index, renamed.lookupOrDefault(read.index));
+    SmallVector<Access> merged;
+    for (ComputeOp statement : {consumer, producer})
+      for (const Access &access : inputsOf(statement))
+        merged.push_back(access.renamed(renamed));
+    buildStatement(
+        targetOf(consumer).renamed(renamed), merged, consumer.getReduction(),
+        [&](ArrayRef<Element> all) {
+          Element inner = repeatBody(producer, all.drop_front(inputs.size()), renamed);
+          SmallVector<Element> outer(all.take_front(inputs.size()));
+          outer[input] = inner;
+          if (!ta::isSparse(source.getType()) && !producer.getReduction())
+            outer[input] = {inner.orZero(), ta::flag(true)};
+          Element result = repeatBody(consumer, outer, renamed);
+          if (!ta::isSparse(source.getType()) && producer.getReduction())
+            result.present = result.present && inner.present;
+          return result;
+        });
+  });
+  old->erase();
+  if (source.getMethod() != ta::MaskMethod::Auto)
+    tree.setMethod(source.getMethod());
+  source.erase();
+}
+
+bool fuseOneInput(TreeOp tree) {
+  ComputeOp consumer = resultStatement(tree);
+  for (auto [input, access] : llvm::enumerate(inputsOf(consumer))) {
+    TreeOp source = soleProducer(consumer, access);
+    // A loop that the input does not vary with would repeat its work.
+    if (!source || !isRenaming(access) || !llvm::all_of(labelsAround(consumer),
+                                 [&](Value label) { return access.uses(label); }))
+      continue;
+    ComputeOp producer = resultStatement(source);
+    if (consumer.getTensors().size() + producer.getTensors().size() > kMostInputs ||
+        (producer.getReduction() && !joinsSums(consumer, input, producer)))
+      continue;
+    merge(tree, input, source);
+    return true;
+  }
+  return false;
+}
+
+} // namespace
+
+void fuse(func::FuncOp function) {
+  SmallVector<TreeOp> trees;
+  function.walk([&](TreeOp tree) { trees.push_back(tree); });
+  // A tree erases only trees before it.
+  for (TreeOp tree : trees)
+    while (isSimple(tree) && fuseOneInput(tree))
+      ;
+}
+
+} // namespace tenon::it

@@ -1,0 +1,131 @@
+#include "Dialect/TA/Element.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+
+namespace tenon::ta {
+
+Scalar flag(bool holds) { return constant(int(holds), builder().getI1Type()); }
+
+Scalar convert(Scalar value, Type element) {
+  if (value.isLiteral() && value.isFloat())
+    value = value.value();
+  if (!value.isFloat() || isa<FloatType>(element))
+    return cast(value, element);
+  double bound = std::ldexp(1.0, element.getIntOrFloatBitWidth() - 1);
+  Scalar inside = value > -bound && value < bound;
+  Scalar whole = cast(select(inside, value, 0), element);
+  return select(value >= bound, identityOf(Reduction::Min, element),
+                select(value <= -bound, identityOf(Reduction::Max, element), whole));
+}
+
+Scalar identityOf(Reduction reduction, Type type) {
+  if (reduction != Reduction::Min && reduction != Reduction::Max)
+    return constant(int(reduction == Reduction::Mul), type);
+  Type element = getElementTypeOrSelf(type);
+  if (isa<FloatType>(element))
+    return constant(reduction == Reduction::Min ? INFINITY : -INFINITY, type);
+  int64_t largest = llvm::maxIntN(element.getIntOrFloatBitWidth());
+  return constant(reduction == Reduction::Min ? largest : -largest - 1, type);
+}
+
+Scalar reduce(Reduction reduction, Scalar partial, Scalar term) {
+  switch (reduction) {
+  case Reduction::Add:
+    return partial + term;
+  case Reduction::Mul:
+    return partial * term;
+  case Reduction::Min:
+    return min(partial, term);
+  case Reduction::Max:
+    return max(partial, term);
+  case Reduction::Any:
+    break;
+  }
+  return splat(term, partial.lanes());
+}
+
+Scalar pair(Pairing pairing, Scalar a, Scalar b) {
+  switch (pairing) {
+  case Pairing::Mul:
+    return a * b;
+  case Pairing::Add:
+    return a + b;
+  case Pairing::Sub:
+    return a - b;
+  case Pairing::Min:
+    return min(a, b);
+  case Pairing::Max:
+    return max(a, b);
+  case Pairing::First:
+    return a;
+  case Pairing::Second:
+    return b;
+  case Pairing::Pair:
+    break;
+  }
+  return constant(1, a.type());
+}
+
+SmallVector<Element> addElementArguments(Region &body, ValueRange inputs,
+                                         ArrayRef<bool> dense) {
+  Block &block = body.emplaceBlock();
+  InBlock inside(&block);
+  SmallVector<Element> elements;
+  for (auto [input, isDense] : llvm::zip(inputs, dense)) {
+    Value value = block.addArgument(getElementTypeOrSelf(input), location());
+    Value present = block.addArgument(builder().getI1Type(), location());
+    elements.push_back({value, isDense ? flag(true) : Scalar(present)});
+  }
+  return elements;
+}
+
+static Value repeat(Operation &op, SmallVector<Value> operands) {
+  int64_t lanes = 0;
+  for (Value operand : operands)
+    lanes = std::max(lanes, Scalar(operand).lanes());
+  for (Value &operand : llvm::drop_begin(operands, isa<arith::SelectOp>(op)))
+    operand = splat(operand, lanes);
+  Operation *copy = builder().clone(op);
+  copy->setOperands(operands);
+  copy->getResult(0).setType(withLanes(op.getResult(0).getType(), lanes));
+  SmallVector<Value> folded;
+  if (failed(builder().tryFold(copy, folded)) || folded.empty())
+    return copy->getResult(0);
+  copy->erase();
+  return folded[0];
+}
+
+Element inlineBody(Region &body, ArrayRef<Element> inputs,
+                   function_ref<Value(Value)> substitute) {
+  DenseMap<Value, Value> known;
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    known[body.getArgument(2 * index)] = input.value;
+    known[body.getArgument(2 * index + 1)] = input.present;
+  }
+  auto lookUp = [&](Value value) {
+    if (Value found = known.lookup(value))
+      return found;
+    Value replacement = substitute ? substitute(value) : Value();
+    return replacement ? replacement : value;
+  };
+  for (Operation &op : body.front().without_terminator()) {
+    Value result = substitute ? substitute(op.getResult(0)) : Value();
+    if (!result)
+      result = repeat(op, llvm::map_to_vector(op.getOperands(), lookUp));
+    known[op.getResult(0)] = result;
+  }
+  Operation *yield = body.front().getTerminator();
+  return {lookUp(yield->getOperand(0)), lookUp(yield->getOperand(1))};
+}
+
+void eraseDeadOperations(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && op->getNumResults() && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+} // namespace tenon::ta

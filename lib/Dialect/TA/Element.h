@@ -1,0 +1,45 @@
+// Arithmetic on one entry of a tensor, which may be missing.
+
+#ifndef TENON_DIALECT_TA_ELEMENT_H
+#define TENON_DIALECT_TA_ELEMENT_H
+
+#include "Builder/Scalar.h"
+#include "Dialect/TA/TAOps.h"
+
+namespace tenon::ta {
+
+Scalar flag(bool holds);
+
+struct Element {
+  /// Arbitrary unless `present`.
+  Scalar value;
+  Scalar present;
+
+  Scalar orZero() const { return select(present, value, 0); }
+};
+
+/// As `cast`, except that a float saturates an integer, and NaN gives 0.
+Scalar convert(Scalar value, mlir::Type element);
+
+Scalar identityOf(Reduction reduction, mlir::Type type);
+/// Adds a term to a partial result.
+Scalar reduce(Reduction reduction, Scalar partial, Scalar term);
+Scalar pair(Pairing pairing, Scalar a, Scalar b);
+
+/// Gives `body` a `(value, flag)` pair of arguments for each input, and returns
+/// them. The flag of a dense input is the constant `true`.
+llvm::SmallVector<Element> addElementArguments(mlir::Region &body,
+                                               mlir::ValueRange inputs,
+                                               llvm::ArrayRef<bool> dense);
+
+/// Repeats the operations of such a body for `inputs`, which may be vectors,
+/// and folds them. `substitute` may give a value of its own for any other.
+Element inlineBody(mlir::Region &body, llvm::ArrayRef<Element> inputs,
+                   llvm::function_ref<mlir::Value(mlir::Value)> substitute = nullptr);
+
+/// Erases the operations in it that nothing uses.
+void eraseDeadOperations(mlir::Operation *root);
+
+} // namespace tenon::ta
+
+#endif // TENON_DIALECT_TA_ELEMENT_H

@@ -1,0 +1,20 @@
+#ifndef TENON_FILES_MATRIXMARKET_H
+#define TENON_FILES_MATRIXMARKET_H
+
+#include "Files/TextTable.h"
+
+#include <variant>
+
+namespace tenon {
+
+/// An `array` file gives an array, a `coordinate` file its entries. Throws a
+/// LineError.
+std::variant<Array, EntryList> parseMatrixMarket(std::string_view text);
+
+/// Of rank 2 at most. A vector is written as one column.
+void writeMatrixMarket(const HostValue &value, const Format &format,
+                       const TextSink &sink);
+
+} // namespace tenon
+
+#endif // TENON_FILES_MATRIXMARKET_H

@@ -1,0 +1,244 @@
+#include "Files/TensorFile.h"
+
+#include "Files/Frostt.h"
+#include "Files/MatrixMarket.h"
+#include "Files/Npy.h"
+#include "Support/File.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace tenon {
+namespace {
+
+constexpr int kGzipWindow = 15 + 16;
+constexpr size_t kZlibStep = 1 << 20;
+
+bool hasExtension(std::string path, const std::string &extension) {
+  std::ranges::transform(path, path.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  return path.ends_with(extension);
+}
+
+bool hasKind(const std::string &path, const std::string &extension) {
+  return hasExtension(path, extension) || hasExtension(path, extension + ".gz");
+}
+
+bool isGzipped(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
+
+std::string gunzip(std::string_view bytes) {
+  z_stream stream{};
+  inflateInit2(&stream, kGzipWindow);
+  std::unique_ptr<z_stream, int (*)(z_stream *)> owner(&stream, inflateEnd);
+  std::string text;
+  while (true) {
+    size_t offered = std::min(bytes.size(), kZlibStep), length = text.size();
+    text.resize(length + kZlibStep);
+    stream.next_in = reinterpret_cast<const Bytef *>(bytes.data());
+    stream.avail_in = offered;
+    stream.next_out = reinterpret_cast<Bytef *>(text.data() + length);
+    stream.avail_out = kZlibStep;
+    int status = inflate(&stream, Z_NO_FLUSH);
+    text.resize(text.size() - stream.avail_out);
+    bytes.remove_prefix(offered - stream.avail_in);
+    if (status == Z_STREAM_END && !isGzipped(bytes))
+      return text;
+    if (status == Z_STREAM_END)
+      inflateReset(&stream);
+    else if (status != Z_OK)
+      fail("the gzip data is damaged or cut short");
+    // Zeros pack a thousand to one, and are no text.
+    if (text.size() > kZlibStep && text.ends_with(std::string(64, '\0')))
+      fail("the gzip data is not text");
+  }
+}
+
+class GzipWriter {
+public:
+  explicit GzipWriter(OutputFile &file) : file(file) {
+    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8,
+                 Z_DEFAULT_STRATEGY);
+  }
+  GzipWriter(const GzipWriter &) = delete;
+  ~GzipWriter() { deflateEnd(&stream); }
+
+  void write(std::string_view text, int flush = Z_NO_FLUSH) {
+    stream.next_in = reinterpret_cast<const Bytef *>(text.data());
+    stream.avail_in = text.size();
+    do {
+      char packed[1 << 14];
+      stream.next_out = reinterpret_cast<Bytef *>(packed);
+      stream.avail_out = sizeof packed;
+      deflate(&stream, flush);
+      file.write({packed, sizeof packed - stream.avail_out});
+    } while (!stream.avail_out);
+  }
+
+private:
+  OutputFile &file;
+  z_stream stream{};
+};
+
+/// Undoes gzip, a byte-order mark and UTF-16, in `buffer` where it must copy.
+std::string_view decode(std::string_view bytes, std::string &buffer) {
+  if (isGzipped(bytes))
+    bytes = buffer = gunzip(bytes);
+  bool bigEndian = bytes.starts_with("\xfe\xff");
+  if (!bigEndian && !bytes.starts_with("\xff\xfe"))
+    return bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  std::string narrow;
+  for (size_t at = 2; at + 1 < bytes.size(); at += 2)
+    narrow += bytes[at + !bigEndian] ? '?' : bytes[at + bigEndian];
+  return buffer = std::move(narrow);
+}
+
+template <typename Action> auto namingFile(const std::string &path, Action act) {
+  try {
+    return act();
+  } catch (const LineError &error) {
+    fail(path, ":", error.line, ": ", error.what());
+  } catch (const Error &error) {
+    if (std::string_view(error.what()).starts_with(path))
+      throw;
+    fail(path, ": ", error.what());
+  } catch (const std::bad_alloc &) {
+    fail(path, ": there is not enough memory for its contents");
+  }
+}
+
+} // namespace
+
+bool isTextTensorFile(const std::string &path) {
+  return hasKind(path, ".mtx") || hasKind(path, ".tns");
+}
+
+void checkRankFits(const std::string &path, int64_t rank) {
+  if (hasKind(path, ".mtx") && rank > 2)
+    fail(path, ": a Matrix Market file cannot hold a tensor of rank ", rank, "; use .tns or .npy");
+}
+
+TensorFile::TensorFile(std::string name, std::optional<int64_t> rank)
+    : path(std::move(name)) {
+  namingFile(path, [&] {
+    read(rank);
+    if (rank)
+      reduceTo(*rank);
+  });
+}
+
+void TensorFile::read(std::optional<int64_t> rank) {
+  if (hasExtension(path, ".npy")) {
+    contents = readNpy(path);
+    return;
+  }
+  std::shared_ptr<MappedFile> file = MappedFile::open(path);
+  std::string buffer;
+  std::string_view text = decode(file->contents(), buffer);
+  if (!hasKind(path, ".tns")) {
+    contents = parseMatrixMarket(text);
+    return;
+  }
+  FrosttFile frostt = parseFrostt(text, rank);
+  contents = std::move(frostt.list);
+  statesSizes = frostt.statesSizes;
+  if (!frostt.warning.empty())
+    guess = path + ": warning: " + frostt.warning;
+}
+
+void TensorFile::reduceTo(int64_t rank) {
+  auto &sizes = const_cast<std::vector<int64_t> &>(shape());
+  int64_t found = sizes.size();
+  while (found <= 2 && int64_t(sizes.size()) > rank &&
+         std::ranges::count(sizes, 1)) {
+    int64_t axis = sizes.back() == 1 ? sizes.size() - 1 : 0;
+    sizes.erase(sizes.begin() + axis);
+    if (auto *list = std::get_if<EntryList>(&contents)) {
+      Entries &entries = *list->entries;
+      std::swap(entries.coordinates[axis], entries.coordinates[--entries.rank]);
+    }
+  }
+  if (int64_t(sizes.size()) != rank)
+    fail("the file holds a tensor of rank ", found, " but one of rank ", rank,
+         " is needed");
+}
+
+const std::vector<int64_t> &TensorFile::shape() const {
+  return std::visit(
+      [](auto &tensor) -> const std::vector<int64_t> & { return tensor.shape; },
+      contents);
+}
+
+TenonType TensorFile::naturalType() const {
+  return hasExtension(path, ".npy")
+             ? arithmeticType(std::get<Array>(contents).type)
+             : TENON_F64;
+}
+
+Format TensorFile::naturalFormat() const {
+  int64_t rank = shape().size();
+  if (std::holds_alternative<Array>(contents) || rank == 0)
+    return parseFormat("Dense", rank);
+  return parseFormat(rank == 2 && !hasKind(path, ".tns") ? "CSR" : "CSF", rank);
+}
+
+int64_t TensorFile::entryCount() const {
+  auto *list = std::get_if<EntryList>(&contents);
+  return list ? list->entries->count : std::get<Array>(contents).size();
+}
+
+bool TensorFile::needsWideIndices(const Format &format) const {
+  auto *list = std::get_if<EntryList>(&contents);
+  return list && list->needsWideIndices(format);
+}
+
+void TensorFile::growTo(std::span<const int64_t> sizes) {
+  for (size_t axis = 0; !statesSizes && axis < sizes.size(); ++axis) {
+    int64_t &size = std::get<EntryList>(contents).shape[axis];
+    size = std::max(size, sizes[axis]);
+  }
+}
+
+HostValue TensorFile::pack(const Storage &storage) {
+  return namingFile(path, [&]() -> HostValue {
+    if (auto *list = std::get_if<EntryList>(&contents))
+      return list->pack(storage);
+    const Array &array = std::get<Array>(contents);
+    if (storage.format.isDense())
+      return {TENON_TENSOR, {convertElements(array, storage.type)}};
+    return EntryList::nonzerosOf(array).pack(storage);
+  });
+}
+
+void writeTensorFile(const std::string &path, const HostValue &value,
+                     const Format &format) {
+  namingFile(path, [&] {
+    if (hasExtension(path, ".npy")) {
+      Storage dense{Format::dense(format.rank), value.arrays.back().type};
+      return writeNpy(path, value.kind == TENON_TENSOR
+                                ? value.arrays[0]
+                                : EntryList::of(value, format).pack(dense).arrays[0]);
+    }
+    if (!isTextTensorFile(path))
+      fail("a sparse tensor can be written to .mtx, .tns or .npy");
+    checkRankFits(path, format.rank);
+    OutputFile file(path);
+    std::optional<GzipWriter> gzip;
+    if (hasExtension(path, ".gz"))
+      gzip.emplace(file);
+    TextSink sink = [&](std::string_view text) {
+      gzip ? gzip->write(text) : file.write(text);
+    };
+    if (hasKind(path, ".mtx"))
+      writeMatrixMarket(value, format, sink);
+    else
+      writeFrostt(EntryList::of(value, format), sink);
+    if (gzip)
+      gzip->write({}, Z_FINISH);
+    file.commit();
+  });
+}
+
+} // namespace tenon

@@ -1,0 +1,56 @@
+// Any of `.mtx`, `.tns` and `.npy` as a tensor of any format.
+
+#ifndef TENON_FILES_TENSORFILE_H
+#define TENON_FILES_TENSORFILE_H
+
+#include "Support/Sparse.h"
+
+#include <optional>
+#include <variant>
+
+namespace tenon {
+
+/// Whether the name ends in `.mtx` or `.tns`, or in either and `.gz`.
+bool isTextTensorFile(const std::string &path);
+
+/// Throws unless such a file can hold a tensor of that rank.
+void checkRankFits(const std::string &path, int64_t rank);
+
+/// A file as it was read. Every error names the file.
+class TensorFile {
+public:
+  /// Where a `rank` is wanted, a matrix of one row or column becomes a vector,
+  /// and any other rank is refused.
+  explicit TensorFile(std::string path, std::optional<int64_t> rank = {});
+
+  const std::vector<int64_t> &shape() const;
+  /// An `.npy` keeps its type, as far as the algebra has it; text is double.
+  TenonType naturalType() const;
+  /// CSR for a coordinate `.mtx`, CSF for a `.tns`, otherwise dense.
+  Format naturalFormat() const;
+  /// At most how many entries it has.
+  int64_t entryCount() const;
+  bool needsWideIndices(const Format &format) const;
+  /// What to tell the user about a guess; usually empty.
+  const std::string &warning() const { return guess; }
+
+  /// Takes on the `sizes` that are not negative, where the file states none.
+  void growTo(std::span<const int64_t> sizes);
+  HostValue pack(const Storage &storage);
+
+private:
+  void read(std::optional<int64_t> rank);
+  void reduceTo(int64_t rank);
+
+  std::string path, guess;
+  std::variant<Array, EntryList> contents;
+  bool statesSizes = true;
+};
+
+/// Writes the kind of file that the extension names, whole or not at all.
+void writeTensorFile(const std::string &path, const HostValue &value,
+                     const Format &format);
+
+} // namespace tenon
+
+#endif // TENON_FILES_TENSORFILE_H

@@ -1,0 +1,25 @@
+#include "Frontend/TA/Syntax.h"
+
+namespace tenon::ta::syntax {
+
+void Expression::walk(llvm::function_ref<void(const Expression &)> visit) const {
+  visit(*this);
+  for (const Expression &operand : operands)
+    operand.walk(visit);
+}
+
+void walk(std::span<const Statement> statements, llvm::function_ref<void(const Statement &)> visit) {
+  for (const Statement &statement : statements) {
+    visit(statement);
+    if (auto *loop = statement.as<For>())
+      walk(loop->body, visit);
+    if (auto *loop = statement.as<While>())
+      walk(loop->body, visit);
+    if (auto *branch = statement.as<If>()) {
+      walk(branch->then, visit);
+      walk(branch->otherwise, visit);
+    }
+  }
+}
+
+} // namespace tenon::ta::syntax

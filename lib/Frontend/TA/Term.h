@@ -1,0 +1,118 @@
+// The values of subexpressions, and the algebra on them. Work by element is put
+// off until a sum or the assignment needs it, and then becomes one operation.
+
+#ifndef TENON_FRONTEND_TA_TERM_H
+#define TENON_FRONTEND_TA_TERM_H
+
+#include "Dialect/TA/Estimates.h"
+
+namespace tenon::ta {
+
+/// One element of a subexpression. A semiring product with no term has no entry
+/// and yet a value, its identity, so there are two flags.
+struct Entry {
+  /// Zero, whatever it holds, unless `counts`.
+  Scalar value, counts;
+  /// Whether a sparse result stores it. It then counts.
+  Scalar isStored;
+
+  Scalar orZero() const { return select(counts, value, 0); }
+};
+
+struct Term {
+  static Term ofNumber(double number);
+  static Term ofScalar(Scalar value);
+  static Term ofTensor(Operand tensor);
+
+  bool isNumber() const { return !type; }
+  bool touchesSparse() const;
+
+  /// Null for a number, which takes its neighbour's.
+  mlir::Type type;
+  double number = 0;
+  Labels labels;
+  llvm::SmallVector<Operand> leaves;
+  /// Takes one element for each leaf.
+  std::function<Entry(llvm::ArrayRef<Element>)> body;
+  /// Whether it can count where it is not stored.
+  bool fills = false;
+
+  /// Whether the stored entries are just those of the one leaf, times `scale`,
+  /// provided that `hasTerms`. Both may be null.
+  bool isLeaf = false;
+  mlir::Value scale, hasTerms;
+  /// Whether nothing else knows of that leaf's operation, so it may be changed.
+  bool isFresh = false;
+};
+
+/// Builds the operations of one statement. Where `exact` is false, nothing
+/// depends on which entries a result has, so it may be dense.
+class TermBuilder {
+public:
+  explicit TermBuilder(unsigned indexWidth) : indexWidth(indexWidth) {}
+
+  /// By label.
+  llvm::SmallVector<mlir::Value> sizes;
+  /// As for `intermediateLayout`.
+  LabelSet affordable = 0;
+
+  Term negate(Term x);
+  Term add(Term x, Term y);
+  Term subtract(Term x, Term y);
+  /// By element. A missing entry of either makes it zero.
+  Term multiply(Term x, Term y);
+  Term divide(Term x, Term y);
+  Term pairwise(Pairing pairing, Term x, Term y);
+  /// `min` or `max` by element, with missing entries as zero.
+  Term extremum(Pairing which, Term x, Term y);
+  /// A function by element, in floating point if `isReal`.
+  Term map(Term x, Scalar (*function)(Scalar), bool isReal, bool keepsZero);
+  /// Keeps `x` where the mask has an entry, or else where it is not zero.
+  Term mask(Term x, Term mask, bool byEntry, bool isComplement);
+
+  Term sum(Term x, LabelSet labels, bool exact);
+  Term contract(Term x, Term y, LabelSet labels, bool exact);
+  Term semiring(Reduction reduction, Pairing pairing, Term x, Term y, LabelSet labels, bool exact);
+  /// `MIN` or `MAX`, with missing entries as zero.
+  Term extremumOver(Reduction which, Term x, LabelSet labels);
+
+  /// Of a term with no labels.
+  Scalar valueOf(Term x, mlir::Type type);
+  /// A tensor of `type` over `labels`, which must include the term's.
+  mlir::Value store(Term x, const Labels &labels, mlir::RankedTensorType type,
+                    MaskMethod method = MaskMethod::Auto);
+  /// The type in which to hold a term over `labels`, in their order.
+  mlir::RankedTensorType typeFor(const Labels &labels, mlir::Type element, const Format &format);
+
+private:
+  using Rule = std::function<Entry(Entry, Entry)>;
+  /// An operation's own numbering of the labels that it has.
+  struct Renumbered {
+    llvm::SmallVector<mlir::Value> inputs, sizes;
+    mlir::ArrayAttr maps;
+  };
+
+  Term combine(Term x, Term y, const Rule &rule);
+  Term scaled(Term x, Scalar factor);
+  /// With `storedOnly`, what counts without being stored may be left out.
+  Term asLeaf(Term x, bool exact, bool storedOnly = false);
+  Term reduce(Reduction reduction, Term x, LabelSet labels, bool exact);
+  /// The term for an operation that has just reduced `labels`.
+  Term resultOf(mlir::Value result, const Labels &kept, Reduction reduction,
+                LabelSet labels, bool exact);
+  Term contractLeaves(Term x, Term y, LabelSet labels, bool exact,
+                      std::optional<std::pair<Reduction, Pairing>> semiring);
+  Renumbered renumber(llvm::ArrayRef<Operand> inputs, const Labels &result) const;
+  bool retarget(const Term &x, const Labels &labels, mlir::RankedTensorType type);
+
+  unsigned indexWidth;
+};
+
+/// In the order int, long, float, double. A number that is no value of an
+/// integer neighbour's type is a double.
+mlir::Type commonType(const Term &x, const Term &y);
+Term converted(Term x, mlir::Type type);
+
+} // namespace tenon::ta
+
+#endif // TENON_FRONTEND_TA_TERM_H

@@ -1,0 +1,272 @@
+// Where terms become operations: sums, products and assignments.
+
+#include "Frontend/TA/Term.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tenon::ta {
+namespace {
+
+Labels without(Labels labels, LabelSet dropped) {
+  llvm::erase_if(labels, [&](unsigned label) { return dropped >> label & 1; });
+  return labels;
+}
+
+void buildBody(Region &region, const Term &x, bool storedOnly) {
+  SmallVector<Element> elements = addElementArguments(
+      region, llvm::map_to_vector(x.leaves, [](const Operand &leaf) { return leaf.tensor; }),
+      llvm::map_to_vector(x.leaves, [](const Operand &leaf) { return !isSparse(leaf.tensor); }));
+  InBlock inside(&region.front());
+  Entry entry = x.body(elements);
+  create<YieldOp>(entry.value.value(), (storedOnly ? entry.isStored : entry.counts).value());
+  eraseDeadOperations(region.getParentOp());
+}
+
+/// 1 at each entry that the term stores, or at each that counts.
+Term ones(Term x, Type type, bool storedOnly) {
+  return {.type = type, .labels = x.labels, .leaves = x.leaves,
+          .body = [=](ArrayRef<Element> in) {
+            Entry entry = x.body(in);
+            Scalar present = storedOnly ? entry.isStored : entry.counts;
+            return Entry{constant(1, type), present, present};
+          }};
+}
+
+Value markIntermediate(Operation *op) {
+  op->setAttr(kIntermediate, builder().getUnitAttr());
+  return op->getResult(0);
+}
+
+bool hasZeroIdentity(Reduction reduction) {
+  return reduction == Reduction::Add || reduction == Reduction::Any;
+}
+
+/// Where it has no entry, it counts as the reduction's identity.
+Term filledWithIdentity(Term x, Reduction reduction) {
+  if (hasZeroIdentity(reduction))
+    return x;
+  x.fills = true;
+  x.body = [inner = x.body, reduction](ArrayRef<Element> in) {
+    Entry entry = inner(in);
+    return Entry{select(entry.isStored, entry.value, identityOf(reduction, entry.value.type())),
+                 flag(true), entry.isStored};
+  };
+  return x;
+}
+
+Term onlyIf(Term x, Value hasTerms) {
+  if (!hasTerms || Scalar(hasTerms).constantInteger() == 1)
+    return x;
+  x.hasTerms = x.hasTerms ? Value(Scalar(x.hasTerms) && Scalar(hasTerms)) : hasTerms;
+  x.body = [inner = x.body, hasTerms](ArrayRef<Element> in) {
+    Entry entry = inner(in);
+    entry.isStored = entry.isStored && Scalar(hasTerms);
+    return entry;
+  };
+  return x;
+}
+
+} // namespace
+
+RankedTensorType TermBuilder::typeFor(const Labels &labels, Type element, const Format &format) {
+  return tensorType(staticShapeOf(llvm::map_to_vector(labels, [&](unsigned label) { return sizes[label]; })),
+                    element, format, indexWidth);
+}
+
+TermBuilder::Renumbered TermBuilder::renumber(ArrayRef<Operand> inputs, const Labels &result) const {
+  Renumbered op;
+  Labels used;
+  auto own = [&](Labels labels) {
+    for (unsigned &label : labels) {
+      if (!llvm::is_contained(used, label)) {
+        used.push_back(label);
+        op.sizes.push_back(sizes[label]);
+      }
+      label = llvm::find(used, label) - used.begin();
+    }
+    return labels;
+  };
+  Labels kept = own(result);
+  SmallVector<Operand> operands;
+  for (const Operand &input : inputs) {
+    op.inputs.push_back(input.tensor);
+    operands.push_back({input.tensor, own(input.labels)});
+  }
+  op.maps = indexingMaps(operands, kept, used.size());
+  return op;
+}
+
+Term TermBuilder::asLeaf(Term x, bool exact, bool storedOnly) {
+  if (x.isLeaf)
+    return x;
+  Layout layout = intermediateLayout(x.leaves, x.labels, affordable, exact);
+  Renumbered parts = renumber(x.leaves, layout.labels);
+  auto op = create<ElementwiseOp>(typeFor(layout.labels, x.type, layout.format), parts.inputs,
+                                  parts.sizes, parts.maps, Value(), MaskMethod::Auto);
+  buildBody(op.getBody(), x, storedOnly);
+  return Term::ofTensor({markIntermediate(op), layout.labels});
+}
+
+Term TermBuilder::resultOf(Value result, const Labels &kept, Reduction reduction,
+                           LabelSet labels, bool exact) {
+  Term x = kept.empty() ? Term::ofScalar(create<tensor::ExtractOp>(result, ValueRange()).getResult())
+                        : Term::ofTensor({result, kept});
+  x.isFresh = x.isLeaf;
+  if (isSparse(result))
+    return filledWithIdentity(x, reduction);
+  // Dense tensors have terms unless a dimension is empty.
+  Scalar hasTerms = flag(true);
+  for (unsigned label : listOf(exact ? labels : 0))
+    hasTerms = hasTerms && Scalar(sizes[label]) > 0;
+  return onlyIf(x, hasTerms);
+}
+
+Term TermBuilder::reduce(Reduction reduction, Term x, LabelSet labels, bool exact) {
+  Labels kept = without(x.labels, labels);
+  // A scalar cannot say whether it is stored, and a sum of identities is stored
+  // in fewer places than it counts in. Then the entries are found on their own.
+  if (exact && x.touchesSparse() && (kept.empty() || x.fills)) {
+    Term pattern = ones(x, x.type, true);
+    Term found = reduce(Reduction::Max, pattern, labels, !kept.empty());
+    bool fills = x.fills || !hasZeroIdentity(reduction);
+    Term result = combine(reduce(reduction, x, labels, false), found, [=](Entry a, Entry b) {
+      Scalar isStored = kept.empty() ? b.value > 0 : b.isStored;
+      return Entry{a.orZero(), fills ? a.counts || isStored : isStored, isStored};
+    });
+    result.fills = fills;
+    return result;
+  }
+  Layout layout = intermediateLayout(x.leaves, kept, affordable, exact);
+  Renumbered parts = renumber(x.leaves, layout.labels);
+  auto op = create<ReduceOp>(typeFor(layout.labels, x.type, layout.format), parts.inputs, parts.sizes,
+                             parts.maps, Value(), reduction);
+  buildBody(op.getBody(), x, false);
+  return resultOf(markIntermediate(op), layout.labels, reduction, labels, exact);
+}
+
+Term TermBuilder::sum(Term x, LabelSet labels, bool exact) {
+  labels &= setOf(x.labels);
+  return labels ? reduce(Reduction::Add, x, labels, exact) : x;
+}
+
+Term TermBuilder::contractLeaves(Term x, Term y, LabelSet labels, bool exact,
+                                 std::optional<std::pair<Reduction, Pairing>> semiring) {
+  Type type = commonType(x, y);
+  SmallVector<Operand> inputs;
+  Labels kept;
+  Value alpha;
+  SmallVector<Value> conditions;
+  for (Term side : {x, y}) {
+    // A factor can be taken out of a plain sum, if that rounds no differently.
+    side.isLeaf &= !side.scale || (!semiring && side.type == type);
+    side = asLeaf(side, exact || semiring, bool(semiring));
+    inputs.push_back(side.leaves[0]);
+    conditions.push_back(side.hasTerms);
+    if (side.scale)
+      alpha = alpha ? Value(Scalar(alpha) * side.scale) : side.scale;
+    kept.append(without(side.labels, labels | setOf(kept)));
+  }
+  Layout layout = intermediateLayout(inputs, kept, affordable, exact);
+  Renumbered parts = renumber(inputs, layout.labels);
+  Type result = typeFor(layout.labels, type, layout.format);
+  Operation *op = semiring ? create<TcOp>(result, parts.inputs, parts.sizes, parts.maps, alpha,
+                                          semiring->first, semiring->second)
+                           : create<MultOp>(result, parts.inputs, parts.sizes, parts.maps, alpha).getOperation();
+  Term product = resultOf(markIntermediate(op), layout.labels,
+                          semiring ? semiring->first : Reduction::Add, labels, exact);
+  return exact ? onlyIf(onlyIf(product, conditions[0]), conditions[1]) : product;
+}
+
+/// Whether the product is one that `ta.tc` can state.
+static bool isContraction(const Term &x, const Term &y, LabelSet labels, bool exact) {
+  bool isScalar = !((setOf(x.labels) | setOf(y.labels)) & ~labels);
+  return !x.labels.empty() && !y.labels.empty() &&
+         !(isScalar && exact && (x.touchesSparse() || y.touchesSparse()));
+}
+
+Term TermBuilder::contract(Term x, Term y, LabelSet labels, bool exact) {
+  if (x.fills || y.fills || !isContraction(x, y, labels, exact))
+    return sum(multiply(x, y), labels, exact);
+  return contractLeaves(x, y, labels, exact, {});
+}
+
+Term TermBuilder::semiring(Reduction reduction, Pairing pairing, Term x, Term y, LabelSet labels, bool exact) {
+  if (!labels)
+    return filledWithIdentity(pairwise(pairing, x, y), reduction);
+  if (!isContraction(x, y, labels, exact))
+    return reduce(reduction, pairwise(pairing, x, y), labels, exact);
+  return contractLeaves(x, y, labels, exact, std::pair(reduction, pairing));
+}
+
+Term TermBuilder::extremumOver(Reduction which, Term x, LabelSet labels) {
+  labels &= setOf(x.labels);
+  auto everywhere = [&](Term term) { return map(term, [](Scalar value) { return value; }, false, false); };
+  if (!labels)
+    return x.isNumber() ? x : everywhere(x);
+  Term found = everywhere(reduce(which, x, labels, false));
+  if (!x.touchesSparse())
+    return found;
+
+  // Zero takes part unless every entry is there.
+  Type real = builder().getF64Type();
+  Scalar all = constant(1, real);
+  for (unsigned label : listOf(labels))
+    all = all * cast(sizes[label], real);
+  Term count = reduce(Reduction::Add, ones(x, real, false), labels, false);
+  Term isFull{.type = x.type, .labels = count.labels, .leaves = count.leaves,
+              .body = [=, type = x.type](ArrayRef<Element> in) {
+                Scalar full = count.body(in).orZero() >= all;
+                return Entry{constant(0, type), full, full};
+              }};
+  return combine(found, isFull, [=](Entry a, Entry b) {
+    return Entry{select(b.counts, a.value, ta::reduce(which, a.value, b.value)), flag(true), flag(true)};
+  });
+}
+
+/// Has the operation that has just computed the term write the result itself.
+bool TermBuilder::retarget(const Term &x, const Labels &labels, RankedTensorType type) {
+  if (!x.isLeaf || !x.isFresh || x.type != type.getElementType() || x.labels.size() != labels.size())
+    return false;
+  Operation *op = x.leaves[0].tensor.getDefiningOp();
+  Computation computation = describe(op);
+  bool readsSparse = llvm::any_of(computation.inputs, [](const Operand &in) { return isSparse(in.tensor); });
+  if ((isSparse(type) && (x.hasTerms || !readsSparse)) || (x.scale && !isa<MultOp>(op)))
+    return false;
+  Labels order;
+  for (unsigned label : labels)
+    order.push_back(computation.result.labels[llvm::find(x.leaves[0].labels, label) - x.leaves[0].labels.begin()]);
+  op->setAttr("indexing_maps", indexingMaps(computation.inputs, order, computation.sizes.size()));
+  op->getResult(0).setType(type);
+  op->removeAttr(kIntermediate);
+  if (x.scale) {
+    Value alpha = computation.alpha ? Value(Scalar(x.scale) * computation.alpha) : x.scale;
+    op->moveBefore(builder().getInsertionBlock(), builder().getInsertionPoint());
+    mlir::cast<MultOp>(op).getAlphaMutable().assign(alpha);
+  }
+  return true;
+}
+
+Value TermBuilder::store(Term x, const Labels &labels, RankedTensorType type, MaskMethod method) {
+  if (retarget(x, labels, type))
+    return x.leaves[0].tensor;
+  Type element = type.getElementType();
+  Renumbered parts = renumber(x.leaves, labels);
+  if (x.isLeaf && !x.fills && !x.hasTerms && (!x.scale || x.type == element)) {
+    const Operand &leaf = x.leaves[0];
+    bool isSameKind = !x.scale && x.type == element &&
+                      mlir::cast<RankedTensorType>(leaf.tensor.getType()).getEncoding() == type.getEncoding();
+    if (isSameKind && leaf.labels == labels)
+      return leaf.tensor;
+    if (isSameKind && leaf.labels.size() == labels.size() && x.labels.size() == labels.size())
+      return create<TransposeOp>(type, parts.inputs, parts.sizes, parts.maps, Value());
+    return create<CopyOp>(type, parts.inputs, parts.sizes, parts.maps, x.scale);
+  }
+  x = converted(x, element);
+  auto op = create<ElementwiseOp>(type, parts.inputs, parts.sizes, parts.maps, Value(), method);
+  buildBody(op.getBody(), x, isSparse(type));
+  return op;
+}
+
+} // namespace tenon::ta

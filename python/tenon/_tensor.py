@@ -1,0 +1,286 @@
+"""Tensors in any format, and the way to them from NumPy, SciPy and files."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tenon import _loader
+from tenon._errors import Error
+
+Array = NDArray[Any]
+Arrays = tuple[Array, ...]
+Storage = tuple[str, str, int]
+"""A format, the type of the elements, and the width of the indices (0 if dense)."""
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    name: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name in ("f64", "f32", "i64", "i32")
+}
+TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+class Tensor:
+    """A checked tensor in one of Tenon's formats. It never changes; `tenon.tensor` makes one."""
+
+    __module__ = "tenon"
+    __slots__ = ("_arrays", "_storage", "shape")
+
+    shape: tuple[int, ...]
+
+    def __init__(self, format: str, arrays: Sequence[Array]) -> None:
+        # Kernels trust these arrays, so nothing may write to them.
+        for array in arrays:
+            array.flags.writeable = False
+        self._arrays = tuple(arrays)
+        self._storage = _storage_of(format, self._arrays)
+        self.shape = shape_of(self._arrays)
+
+    @property
+    def format(self) -> str:
+        return self._storage[0]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._arrays[-1].dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nnz(self) -> int:
+        """The number of entries."""
+        pads = self.format == "ELL" or self.format.startswith("BCSR")
+        return len(self.entries()[0]) if pads else self._arrays[-1].size
+
+    def entries(self) -> tuple[Array, tuple[Array, ...]]:
+        """`(values, coordinates)` in storage order, as `tenon.tensor` takes them."""
+        *coordinates, values = _loader.list_entries(self._arrays, self.format)
+        return values, tuple(coordinates)
+
+    def toarray(self) -> Array:
+        """A dense copy."""
+        if self.format == "Dense":
+            return self._arrays[0].copy()
+        return _loader.repack(self._arrays, self.format, "Dense", False)[0]
+
+    def to_scipy(self) -> Any:
+        """A copy as a SciPy sparse array: CSR, CSC or BSR where it is one, otherwise COO."""
+        return _to_scipy(self.format, [array.copy() for array in self._arrays])
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.toarray(), dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.format, self._arrays)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(map(str, self.shape))
+        return f"<tenon.Tensor {self._storage[1]}[{sizes}] {self.format}, {self.nnz} entries>"
+
+
+def _restore(format: str, arrays: Arrays) -> Tensor:
+    if format != "Dense":
+        arrays = tuple(_loader.repack(arrays, format, format, False))
+    return Tensor(format, arrays)
+
+
+def shape_of(arrays: Arrays) -> tuple[int, ...]:
+    return arrays[0].shape if len(arrays) == 1 else tuple(arrays[0][:-1].tolist())
+
+
+def _storage_of(format: str, arrays: Arrays) -> Storage:
+    return format, TYPE_NAMES[arrays[-1].dtype], 8 * arrays[1].itemsize if len(arrays) > 1 else 0
+
+
+def format_name(text: object, rank: int) -> str:
+    if not isinstance(text, str):
+        raise Error(f'a format is a string such as "CSR" or "D, CU", not {text!r}')
+    return _loader.format_name(text, rank)
+
+
+def arithmetic_dtype(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
+    """The type in which kernels compute on elements of `dtype`."""
+    if dtype.kind == "f" and dtype.itemsize <= 8:
+        return DTYPES["f64" if dtype.itemsize == 8 else "f32"]
+    if dtype.kind in "biu":
+        return DTYPES["i32" if np.can_cast(dtype, np.int32) else "i64"]
+    raise Error(f"{name} has elements of type {dtype}; the algebra takes integers and reals")
+
+
+def is_scipy(value: object) -> bool:
+    return hasattr(value, "tocoo")
+
+
+def to_numpy(value: Any, name: str) -> Array:
+    try:
+        if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+            return np.from_dlpack(value.detach() if hasattr(value, "detach") else value)
+        return np.asarray(value)
+    except (TypeError, ValueError, BufferError, RuntimeError, OverflowError) as error:
+        raise Error(f"{name} is not an array: {error}") from None
+
+
+def _ready(array: Array, dtype: np.dtype[Any]) -> Array:
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return array.astype(dtype, order="C")
+
+
+def _values(array: Array, name: str) -> Array:
+    return _ready(
+        array, array.dtype if array.dtype in TYPE_NAMES else arithmetic_dtype(array.dtype, name)
+    )
+
+
+def _sparse_arrays(shape: Sequence[int], indices: Sequence[Array], values: Array, name: str) -> Arrays:
+    """The header says that they are unchecked."""
+    if any(array.dtype.kind not in "iu" and array.size or array.ndim != 1 for array in indices):
+        raise Error(f"the coordinates of {name} must be flat arrays of integers")
+    is_narrow = all(array.dtype == np.int32 for array in indices) and max(shape) < 2**31
+    index = DTYPES["i32" if is_narrow else "i64"]
+    header = np.array([*shape, 0], np.int64)
+    return header, *[_ready(array, index) for array in indices], _values(values, name).reshape(-1)
+
+
+def _listed(shape: Sequence[int], coordinates: Sequence[Array], values: Array, name: str) -> Arrays:
+    positions = np.array([0, values.size], np.int32 if values.size < 2**31 else np.int64)
+    return _sparse_arrays(shape, [positions, *coordinates], values, name)
+
+
+def _from_scipy(matrix: Any, name: str) -> tuple[str, Arrays]:
+    if matrix.format not in ("csr", "csc", "bsr"):
+        matrix = matrix.tocoo()
+        coordinates = getattr(matrix, "coords", None) or (matrix.row, matrix.col)
+        return "COO", _listed(matrix.shape, coordinates, matrix.data, name)
+    format = matrix.format.upper() if matrix.ndim == 2 else "CSF"
+    if format == "BSR":
+        format = "BCSR({},{})".format(*matrix.blocksize)
+    # SciPy allows spare room after the last entry.
+    count = matrix.indptr[-1] if matrix.indptr.size else 0
+    indices = (matrix.indptr, matrix.indices[:count])
+    return format, _sparse_arrays(matrix.shape, indices, matrix.data[:count], name)
+
+
+def stored(value: Any, name: str) -> tuple[Storage, Arrays]:
+    """Any operand as it is, with no copy where a kernel can take its arrays."""
+    if type(value) is Tensor:
+        return value._storage, value._arrays
+    if type(value) is not np.ndarray and is_scipy(value):
+        format, arrays = _from_scipy(value, name)
+        return _storage_of(format, arrays), arrays
+    array = _values(to_numpy(value, name), name)
+    return ("Dense", TYPE_NAMES[array.dtype], 0), (array,)
+
+
+def changed(have: Storage, arrays: Arrays, want: Storage, name: str) -> Arrays:
+    format, type_name, width = want
+    arrays = (*arrays[:-1], _ready(arrays[-1], DTYPES[type_name]))
+    if have[0] != format or have[2] > width:
+        arrays = tuple(_repack(arrays, have[0], format, width == 64, name))
+    if width and 8 * arrays[1].itemsize > width:
+        raise Error(f"{name} needs 64-bit indices; compile with --index-width 64")
+    indices = [_ready(array, DTYPES[f"i{width}"]) for array in arrays[1:-1]]
+    return (arrays[0], *indices, arrays[-1]) if width else arrays
+
+
+def _repack(arrays: Arrays, have: str, want: str, is_wide: bool, name: str) -> list[Array]:
+    try:
+        return _loader.repack(arrays, have, want, is_wide)
+    except Error as error:
+        raise Error(f"{name}: {error}") from None
+
+
+def arrays_in(value: Any, storage: Storage, rank: int, name: str) -> Arrays:
+    name = f'input "{name}"'
+    have, arrays = stored(value, name)
+    if len(shape_of(arrays)) != rank:
+        raise Error(f"{name} has {len(shape_of(arrays))} dimensions, but must have {rank}")
+    if not np.can_cast(DTYPES[have[1]], DTYPES[storage[1]], "same_kind"):
+        raise Error(f"{name} has elements of type {have[1]}, but must have {storage[1]}")
+    return changed(have, arrays, storage, name)
+
+
+def _to_scipy(format: str, arrays: Sequence[Array]) -> Any:
+    import scipy.sparse
+
+    shape = shape_of(tuple(arrays))
+    block = tuple(map(int, format[5:-1].split(","))) if format.startswith("BCSR") else ()
+    if format in ("CSR", "CSC"):
+        kind = scipy.sparse.csr_array if format == "CSR" else scipy.sparse.csc_array
+        matrix = kind((arrays[3], arrays[2], arrays[1]), shape)
+        matrix.has_canonical_format = True
+        return matrix
+    if block and shape[0] % block[0] == shape[1] % block[1] == 0:
+        return scipy.sparse.bsr_array((arrays[3].reshape(-1, *block), arrays[2], arrays[1]), shape)
+    *coordinates, values = arrays[2:] if format == "COO" else _loader.list_entries(arrays, format)
+    return scipy.sparse.coo_array((values, tuple(coordinates)), shape)
+
+
+def result_of(format: str, arrays: Sequence[Array]) -> Any:
+    """A SciPy array for a matrix, where SciPy is installed; otherwise a Tensor."""
+    if arrays[0].size == 3:
+        try:
+            return _to_scipy(format, arrays)
+        except ImportError:
+            pass
+    return Tensor(format, arrays)
+
+
+def _is_entry_list(value: object) -> bool:
+    if not isinstance(value, tuple) or len(value) != 2 or not np.iterable(value[1]):
+        return False
+    return len(value[1]) > 0 and np.iterable(value[1][0])
+
+
+def tensor(
+    value: Any,
+    format: str | None = None,
+    *,
+    shape: Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Checks and copies an operand once, for use in many calls.
+
+    `value` is a NumPy array, a SciPy sparse array, a Tensor, or `(values, coordinates)` with one
+    array of coordinates for each dimension. Duplicates add up, and a dense array gives a sparse
+    format its nonzeros. Without a `format` it keeps its own; coordinates become CSR or CSF.
+    """
+    name = "the tensor"
+    if _is_entry_list(value):
+        values, coordinates = to_numpy(value[0], name), [to_numpy(c, name) for c in value[1]]
+        arrays = _listed([1] * len(coordinates), coordinates, values, name)
+        if shape is None:
+            shape = [int(column.max(initial=-1)) + 1 for column in arrays[2:-1]]
+        if len(shape) != len(coordinates) or not all(0 <= size < 2**63 for size in shape):
+            raise Error(f"{tuple(shape)} is not a shape for {len(coordinates)} dimensions")
+        arrays[0][:-1] = shape
+        have, natural = "COO", "CSR" if len(shape) == 2 else "CSF"
+    else:
+        (have, _, _), arrays = stored(value, name)
+        natural = have
+    if shape is not None and tuple(shape) != shape_of(arrays):
+        raise Error(f"the tensor has the shape {shape_of(arrays)}, not {tuple(shape)}")
+    if dtype is not None:
+        arrays = (*arrays[:-1], _values(arrays[-1].astype(dtype), name))
+    format = format_name(natural if format is None else format, len(shape_of(arrays)))
+    if have == format == "Dense":
+        return Tensor(format, [arrays[0].copy()])
+    return Tensor(format, _repack(arrays, have, format, False, name))
+
+
+def read(path: str | os.PathLike[str], format: str | None = None) -> Tensor:
+    """Reads a Matrix Market, FROSTT or `.npy` file; the first two also gzipped."""
+    name, arrays, warning = _loader.read_file(os.fspath(path), format)
+    if warning:
+        warnings.warn(warning, stacklevel=2)
+    return Tensor(name, arrays)
+
+
+def write(path: str | os.PathLike[str], value: Any) -> None:
+    """Writes any operand to the kind of file that the extension names."""
+    checked = value if isinstance(value, Tensor) else tensor(value)
+    _loader.write_file(os.fspath(path), checked._arrays, checked.format)

@@ -1,0 +1,1 @@
+"""Random programs of tensor algebra, and what NumPy says that they give."""

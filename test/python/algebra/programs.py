@@ -1,0 +1,223 @@
+"""Draws programs, runs them, and compares them with the oracle."""
+
+import copy
+import random
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import tenon
+from algebra import oracle
+from algebra.oracle import Node, Oracle, Tensor
+
+DTYPES = {"int": np.int32, "float": np.float32, "double": np.float64}
+FORMATS = {
+    0: ["Dense"],
+    1: ["Dense", "CSF", "COO"],
+    2: ["Dense", "CSR", "CSR", "CSC", "DCSR", "COO", "ELL", "BCSR(2,2)", "BCSR(3,2)", "CU,D", "CU:1,CU:0"],
+    3: ["Dense", "CSF", "COO", "ModeGeneric", "D,CU,CU", "D,D,CU", "CU,D,CU", "CU,CU,D", "D,CN,S", "D,CU,D", "CU:2,CU:0,CU:1"],
+}  # fmt: skip
+# The declared label of the dimensions that each label can index. `p` is a range.
+KINDS = {"i": "n", "j": "n", "k": "m", "l": "m", "r": "f", "p": "n"}
+
+
+@dataclass
+class Statement:
+    target: Node
+    op: str
+    value: Node
+    mask: str | None = None
+    complement: bool = False
+    method: str = ""
+    repeats: int = 1
+
+    def __str__(self):
+        mask = f"<{'!' * self.complement}{self.mask}{self.method}>" if self.mask else ""
+        text = f"{self.target}{mask} {self.op} {self.value};"
+        return text if self.repeats == 1 else f"for t in range({self.repeats}): {text} end"
+
+
+class Program:
+    """With `chained`, statements read and update the results of earlier ones."""
+
+    def __init__(self, seed, length, chained):
+        self.random = draw = random.Random(seed)
+        self.numbers = np.random.default_rng(seed)
+        self.chained = chained
+        self.sizes = {
+            "n": draw.choice([1, 2, 3, 4, 5, 7, 7, 19]),
+            "m": draw.choice([1, 2, 3, 6, 6, 21]),
+            "f": draw.choice([1, 3, 4, 9, 17, 45]),
+        }
+        self.range = (draw.randrange(self.sizes["n"]), self.sizes["n"] - draw.randrange(2), draw.choice([1, 1, 2, 3]))
+        if self.range[1] <= self.range[0]:
+            self.range = (0, self.sizes["n"], 1)
+        self.is_static = draw.random() < 0.2
+        self.types = draw.choice([["double"], ["double"], ["float"], ["int"], oracle.TYPES])
+        self.kinds, self.inputs, self.results, self.statements = {}, {}, {}, []
+        visits = {label: np.arange(self.sizes[kind]) for label, kind in KINDS.items()}
+        self.oracle = Oracle(visits | {"p": np.arange(*self.range)})
+        for _ in range(length):
+            self.statements.append(self.draw_statement())
+            self.interpret(self.statements[-1], self.oracle)
+        self.outputs = [name for name in self.results if not chained or draw.random() < 0.4]
+        self.outputs = list(dict.fromkeys([*self.outputs, self.statements[-1].target.name]))
+
+    def declare(self, group, kinds, type, density):
+        name = f"{'A' if group is self.inputs else 'R'}{len(group)}"
+        shape = [self.sizes[kind] for kind in kinds]
+        format = self.random.choice(FORMATS[len(kinds)])
+        stored = np.asarray(self.numbers.random(shape) < density)
+        if kinds and self.random.random() < 0.5:
+            stored[self.random.randrange(shape[0])] = False
+        values = np.where(stored, self.numbers.integers(-3, 4, shape), 0).astype(float)
+        group[name] = Tensor(values, oracle.filled_out(stored, format), type, format)
+        self.oracle.tensors[name] = copy.deepcopy(group[name])
+        self.kinds[name] = kinds
+        return name
+
+    def draw_input(self, kinds):
+        density = self.random.choice([0, 0.15, 0.4, 0.4, 0.7, 1])
+        return self.declare(self.inputs, kinds, self.random.choice(self.types), density)
+
+    def draw_subscripts(self, pool, ranks):
+        rank = self.random.choice(ranks)
+        if rank <= len(pool) and self.random.random() < 0.9:
+            labels = self.random.sample(pool, rank)
+        else:
+            labels = self.random.choices(pool, k=rank)
+        subscripts = [
+            self.random.randrange(self.sizes[KINDS[label]]) if self.random.random() < 0.05 else label
+            for label in labels
+        ]
+        return tuple(subscripts), tuple(KINDS[label] for label in labels)
+
+    def draw_access(self, pool):
+        subscripts, kinds = self.draw_subscripts(pool, [1, 1, 2, 2, 2, 2, 2, 3])
+        known = [name for name in self.kinds if self.kinds[name] == kinds]
+        if self.chained and self.results and self.random.random() < 0.4:
+            name = self.random.choice(list(self.results)[-2:])
+            choices = [[label for label in pool if KINDS[label] == kind] for kind in self.kinds[name]]
+            return Node("access", name=name, subscripts=tuple(self.random.choice(c or [0]) for c in choices))
+        known = [name for name in known if self.chained or name in self.inputs]
+        name = self.random.choice(known) if known and self.random.random() < 0.3 else self.draw_input(kinds)
+        return Node("access", name=name, subscripts=subscripts)
+
+    def draw_expression(self, pool, size):
+        draw = self.random
+        if size == 1 and draw.random() < 0.85:
+            return self.draw_access(pool)
+        if size == 1 or draw.random() < 0.15:
+            op = draw.choice(["neg", "abs", "tanh", "exp", "SUM", "SUM", "MIN", "MAX", "*", "*", "+", "/", "min", "max"])
+            operand = self.draw_expression(pool, size)
+            if op in ("SUM", "MIN", "MAX"):
+                labels = sorted(operand.labels())
+                return Node(op, (operand,), subscripts=tuple(draw.sample(labels, min(len(labels), draw.randrange(3)))))
+            if op in ("neg", "abs", "tanh", "exp"):
+                return Node(op, (operand,))
+            operands = (operand, Node("number", number=draw.choice([2, 0, 1, 0.5, 3])))
+            return Node(op, operands[:: draw.choice([1, -1]) if op in ("*", "+") else 1])
+        op = draw.choice(["*"] * 7 + ["+"] * 3 + ["-", ".*", ".*", "/", "@", "@", "@", "min", "max"])
+        semiring = (draw.choice(list(oracle.ADDS)), draw.choice(list(oracle.MULS)))
+        semiring = ("any", "pair") if semiring[0] == "any" else semiring[draw.random() < 0.2 :]
+        left = draw.randrange(1, size)
+        return Node(op, (self.draw_expression(pool, left), self.draw_expression(pool, size - left)), semiring=semiring)
+
+    def draw_statement(self):
+        draw = self.random
+        pool = draw.sample("ijklr", draw.choice([1, 2, 3, 3, 3, 4]))
+        if draw.random() < 0.12:
+            pool[0] = "p"
+        value = self.draw_expression(pool, draw.choice([1, 2, 2, 2, 2, 3, 3, 3, 4]))
+        subscripts, kinds = self.draw_subscripts(pool, [0, 1, 1, 2, 2, 2, 2, 2, 3])
+        target = Node("access", subscripts=subscripts)
+        type = self.oracle.value_of(value, target.labels()).type
+        # A real that is nearly whole could be cut to either side.
+        old = [
+            name
+            for name, tensor in (self.results if self.chained else {}).items()
+            if self.kinds[name] == kinds and (tensor.type != "int" or type == "int")
+        ]
+        is_update = draw.random() < 0.3
+        target.name = draw.choice(old) if old and is_update else self.declare(self.results, kinds, type, 0.4 * is_update)
+        statement = Statement(target, draw.choice(["=", "+=", "-="]) if is_update else "=", value)
+        if kinds and draw.random() < 0.25:
+            statement.mask, statement.complement = self.draw_input(kinds), draw.random() < 0.3
+            statement.method = draw.choice(["", "", ",push", ",pull", ",auto"])
+        if self.chained and draw.random() < 0.15:
+            statement.repeats = draw.choice([0, 2, 3])
+        return statement
+
+    @staticmethod
+    def interpret(statement, on):
+        for _ in range(statement.repeats):
+            on.assign(statement.target, statement.op, statement.value, statement.mask, statement.complement)
+
+    def arguments(self):
+        """A result that starts with entries is an argument too."""
+        started = {name: tensor for name, tensor in self.results.items() if tensor.values.any() or (tensor.format != "Dense" and tensor.stored.any())}
+        return self.inputs | started
+
+    def __str__(self):
+        def declaration(name, tensor):
+            return f"Tensor<{tensor.type}> {name}([{', '.join(self.kinds[name])}], {{{tensor.format}}})"
+
+        arguments = self.arguments()
+        sized = {kind for name in arguments for kind in self.kinds[name] if not self.is_static}
+        lines = [f"IndexLabel [{kind}] = [{size}];" for kind, size in self.sizes.items() if kind not in sized]
+        lines.append("IndexLabel [p] = [{}:{}:{}];".format(*self.range))
+        lines += [declaration(*item) + ";" for item in self.results.items() if item[0] not in arguments]
+        lines += [*map(str, self.statements), f"return {', '.join(self.outputs)};"]
+        parameters = ",\n      ".join(declaration(*item) for item in arguments.items())
+        return f"def f({parameters}) {{\n  " + "\n  ".join(lines) + "\n}\n"
+
+    def check(self, folder, **options):
+        path = folder / "drawn.ta"
+        path.write_text(str(self))
+        model = tenon.compile(path, **options)
+        results = model.run({name: as_argument(tensor) for name, tensor in self.arguments().items()})
+        tolerance = self.oracle.largest * (1e-4 if "float" in self.types else 1e-11)
+        for name in self.outputs:
+            compare(name, results[name], self.oracle.tensors[name], tolerance)
+
+    def without(self, index):
+        """The same with one statement fewer, for shrinking."""
+        smaller = copy.copy(self)
+        smaller.statements = self.statements[:index] + self.statements[index + 1 :]
+        smaller.oracle = replace(self.oracle, tensors=copy.deepcopy(self.inputs | self.results))
+        for statement in smaller.statements:
+            self.interpret(statement, smaller.oracle)
+        return smaller
+
+
+def as_argument(tensor):
+    values = tensor.values.astype(DTYPES[tensor.type])
+    if tensor.format == "Dense":
+        return values
+    entries = values[tensor.stored], np.nonzero(tensor.stored)
+    return tenon.tensor(entries, tensor.format, shape=values.shape)
+
+
+def entries_of(result):
+    """In storage order, with each block as its first element."""
+    if isinstance(result, tenon.Tensor):
+        values, coordinates = result.entries()
+        return values, coordinates, coordinates
+    listed = result.tocoo()
+    step = np.prod(getattr(result, "blocksize", 1))
+    return listed.data, listed.coords, [column[::step] for column in listed.coords]
+
+
+def compare(name, result, expected, tolerance):
+    assert result.shape == expected.values.shape, f"{name} has the shape {result.shape}"
+    assert result.dtype == DTYPES[expected.type], f"{name} has the type {result.dtype}"
+    if expected.format != "Dense":
+        values, coordinates, ordered = entries_of(result)
+        levels = oracle.levels_of(expected.format, result.ndim)
+        keys = list(zip(*[ordered[dimension].tolist() for _, dimension in levels], strict=True))
+        assert keys == sorted(set(keys)), f"{name} is not sorted and distinct"
+        result, stored = np.zeros(result.shape), np.zeros(result.shape, bool)
+        result[coordinates], stored[coordinates] = values, True
+        np.testing.assert_array_equal(stored, expected.stored, f"the entries of {name}")
+    known = ~np.isnan(expected.values)
+    np.testing.assert_allclose(result[known], expected.values[known], 0, tolerance, err_msg=name)
