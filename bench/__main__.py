@@ -6,7 +6,11 @@ import importlib
 from bench.measure import processor
 
 # Each module has `main()`.
-SUITES = {"networks": "bench.networks"}
+SUITES = {
+    "networks": "bench.networks",
+    "sparse": "bench.sparse",
+    "contractions": "bench.contractions",
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; default all")

@@ -1,5 +1,5 @@
-// A tensor travels as a list of arrays: one for a dense tensor, and for a sparse
-// one those that a library takes.
+// A tensor travels as a list of arrays: one for a dense tensor, and for a
+// sparse one those that a library takes.
 
 #include "python/Sparse.h"
 
@@ -33,8 +33,10 @@ HostValue borrow(const Given &arrays) {
     const TenonType *type = std::ranges::find(kTypes, array.dtype(), dtypeOf);
     if (type == std::end(kTypes))
       fail("a tensor's arrays hold float64, float32, int64 or int32");
-    value.arrays.push_back({*type, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
-                            const_cast<void *>(array.data())});
+    value.arrays.push_back(
+        {*type,
+         {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+         const_cast<void *>(array.data())});
   }
   if (arrays.empty())
     fail("a tensor has one array or more");
@@ -45,8 +47,11 @@ Taken handOver(const std::vector<Array> &arrays) {
   Taken taken;
   for (const Array &array : arrays) {
     using Owner = std::shared_ptr<void>;
-    nb::capsule owner(new Owner(array.owner), [](void *kept) noexcept { delete static_cast<Owner *>(kept); });
-    taken.emplace_back(array.data, array.shape.size(), reinterpret_cast<const size_t *>(array.shape.data()),
+    nb::capsule owner(new Owner(array.owner), [](void *kept) noexcept {
+      delete static_cast<Owner *>(kept);
+    });
+    taken.emplace_back(array.data, array.shape.size(),
+                       reinterpret_cast<const size_t *>(array.shape.data()),
                        owner, nullptr, dtypeOf(array.type));
   }
   return taken;
@@ -57,39 +62,49 @@ template <typename Work> auto withoutLock(Work work) {
   return work();
 }
 
-Taken repack(const Given &arrays, const std::string &from, const std::string &to, bool isWide) {
+Taken repack(const Given &arrays, const std::string &from,
+             const std::string &to, bool isWide) {
   HostValue value = borrow(arrays);
   return handOver(withoutLock([&] {
     int64_t rank = shapeOf(value).size();
-    EntryList list = value.kind == TENON_TENSOR ? EntryList::nonzerosOf(value.arrays[0])
-                                                : EntryList::of(value, parseFormat(from, rank));
+    EntryList list = value.kind == TENON_TENSOR
+                         ? EntryList::nonzerosOf(value.arrays[0])
+                         : EntryList::of(value, parseFormat(from, rank));
     Format format = parseFormat(to, rank);
-    return list.pack({format, value.arrays.back().type,
-                      isWide || list.needsWideIndices(format) ? TENON_I64 : TENON_I32}).arrays;
+    return list
+        .pack({format, value.arrays.back().type,
+               isWide || list.needsWideIndices(format) ? TENON_I64 : TENON_I32})
+        .arrays;
   }));
 }
 
 Taken listEntries(const Given &arrays, const std::string &format) {
   HostValue value = borrow(arrays);
   return handOver(withoutLock([&] {
-    auto list = std::make_shared<EntryList>(EntryList::of(value, parseFormat(format, shapeOf(value).size())));
+    auto list = std::make_shared<EntryList>(
+        EntryList::of(value, parseFormat(format, shapeOf(value).size())));
     const Entries &entries = *list->entries;
     std::vector<Array> columns;
     for (int64_t axis = 0; axis < entries.rank; ++axis)
-      columns.push_back({TENON_I64, {entries.count}, entries.coordinates[axis], list});
-    columns.push_back({TenonType(entries.type), {entries.count}, entries.values, list});
+      columns.push_back(
+          {TENON_I64, {entries.count}, entries.coordinates[axis], list});
+    columns.push_back(
+        {TenonType(entries.type), {entries.count}, entries.values, list});
     return columns;
   }));
 }
 
-std::tuple<std::string, Taken, std::string> readFile(const std::string &path,
-                                                     const std::optional<std::string> &wanted) {
+std::tuple<std::string, Taken, std::string>
+readFile(const std::string &path, const std::optional<std::string> &wanted) {
   auto [name, value, warning] = withoutLock([&] {
     TensorFile file(path);
-    Format format = wanted ? parseFormat(*wanted, file.shape().size()) : file.naturalFormat();
-    return std::tuple(formatName(format),
-                      file.pack({format, file.naturalType(), file.needsWideIndices(format) ? TENON_I64 : TENON_I32}),
-                      file.warning());
+    Format format = wanted ? parseFormat(*wanted, file.shape().size())
+                           : file.naturalFormat();
+    return std::tuple(
+        formatName(format),
+        file.pack({format, file.naturalType(),
+                   file.needsWideIndices(format) ? TENON_I64 : TENON_I32}),
+        file.warning());
   });
   return {name, handOver(value.arrays), warning};
 }
@@ -97,13 +112,18 @@ std::tuple<std::string, Taken, std::string> readFile(const std::string &path,
 } // namespace
 
 void bindSparse(nb::module_ &module) {
-  module.def("format_name", [](const std::string &text, int64_t rank) { return formatName(parseFormat(text, rank)); });
+  module.def("format_name", [](const std::string &text, int64_t rank) {
+    return formatName(parseFormat(text, rank));
+  });
   module.def("repack", repack);
   module.def("list_entries", listEntries);
   module.def("read_file", readFile, nb::arg(), nb::arg().none());
-  module.def("write_file", [](const std::string &path, const Given &arrays, const std::string &format) {
+  module.def("write_file", [](const std::string &path, const Given &arrays,
+                              const std::string &format) {
     HostValue value = borrow(arrays);
-    withoutLock([&] { writeTensorFile(path, value, parseFormat(format, shapeOf(value).size())); });
+    withoutLock([&] {
+      writeTensorFile(path, value, parseFormat(format, shapeOf(value).size()));
+    });
   });
 }
 

@@ -37,8 +37,8 @@ void tenon_print(Context *, const SparseView *view) {
     if (format.levels[level].hasPositions())
       printArray(view->levels[level].positions, view->indexType);
     else
-      printNumber(format.levels[level].hasCoordinates() ? -1
-                                                        : view->levelSize(level));
+      printNumber(
+          format.levels[level].hasCoordinates() ? -1 : view->levelSize(level));
     if (format.levels[level].hasCoordinates())
       printArray(view->levels[level].coordinates, view->indexType);
     else

@@ -34,7 +34,8 @@ template <typename Index> void radixSort(Index *list, int64_t count, int bit) {
 }
 
 /// Takes the set bits of a word, lowest first, and leaves it zero.
-template <typename Visit> void drain(uint64_t &word, int64_t index, Visit visit) {
+template <typename Visit>
+void drain(uint64_t &word, int64_t index, Visit visit) {
   uint64_t bits = word;
   word = 0;
   do

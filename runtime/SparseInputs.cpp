@@ -50,8 +50,8 @@ void tidy(Context &context, const TenonValue &value, int first) {
   if (const char *refusal =
           shape[rank] ? checkLengths(view) : checkStorage(view, canonical))
     return context.fail(TENON_FAILED, "input \"", value.name,
-                        "\" is not a valid ", value.format, " tensor: ",
-                        refusal);
+                        "\" is not a valid ", value.format,
+                        " tensor: ", refusal);
   if (canonical)
     return;
   auto *copy = context.allocateArray<TenonArray>(context.inputCount);

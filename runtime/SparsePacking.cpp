@@ -250,7 +250,9 @@ bool Entries::sort(const SparseView &view) {
   Scratch<int64_t> places(count), spare(count);
   if (!places.data || !spare.data)
     return false;
-  auto bitsOf = [](uint64_t number) { return 64 - __builtin_clzll(number | 1); };
+  auto bitsOf = [](uint64_t number) {
+    return 64 - __builtin_clzll(number | 1);
+  };
   int widest = bitsOf(count) + 1 < 8 ? 8 : bitsOf(count) + 1;
   while (sorted-- > keys) {
     int bits = bitsOf((view.sizes[sorted->dimension] - 1) / sorted->divisor);
@@ -311,8 +313,8 @@ void Entries::pack(const SparseView &measured) const {
                   [&]<typename Bits>(Bits) {
                     auto *to = static_cast<char *>(view.values.data);
                     auto *from = static_cast<const char *>(values);
-                    Packer<Index, true>(*this, view).run(
-                        [&](int64_t position, int64_t at) {
+                    Packer<Index, true>(*this, view)
+                        .run([&](int64_t position, int64_t at) {
                           __builtin_memcpy(to + position * sizeof(Bits),
                                            from + at * sizeof(Bits),
                                            sizeof(Bits));

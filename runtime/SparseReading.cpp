@@ -90,8 +90,8 @@ private:
     const Index *own = coordinates(level);
     for (int64_t row = 0; count && row < rows; ++row, own += count / rows)
       for (int64_t slot = 1; slot < count / rows; ++slot)
-        canonical &= own[slot] < 0 ||
-                     (own[slot - 1] >= 0 && own[slot - 1] < own[slot]);
+        canonical &=
+            own[slot] < 0 || (own[slot - 1] >= 0 && own[slot - 1] < own[slot]);
   }
 
   const SparseView &view;
@@ -173,7 +173,8 @@ const char *checkLengths(const SparseView &view) {
     }
     if (kind == Singleton && coordinates.count != count)
       return "its coordinate arrays differ in length";
-    if (kind == Slots && (count ? coordinates.count % count : coordinates.count))
+    if (kind == Slots &&
+        (count ? coordinates.count % count : coordinates.count))
       return "its rows do not all have the same number of slots";
     if (view.format.levels[level].hasPositions()) {
       if (positions.count - 1 != blocksIn(count, view.format.blockRows))
@@ -187,7 +188,8 @@ const char *checkLengths(const SparseView &view) {
         return "its positions must start at 0 and end at the number of "
                "coordinates";
     }
-    count = coordinates.count * view.format.blockRows * view.format.blockColumns;
+    count =
+        coordinates.count * view.format.blockRows * view.format.blockColumns;
   }
   return view.values.count == count
              ? nullptr

@@ -22,36 +22,52 @@ struct Step {
 
 /// From `ta` to finished trees beside dense `ta` operations.
 constexpr Step kToTrees[] = {
-    {"ta-order-chains", "Rewrite chains of ta.mult as ta.tc in the cheapest order", ta::orderChains},
-    {"convert-ta-to-it", "Build index trees for operations on sparse tensors", ta::convertToIndexTrees},
+    {"ta-order-chains",
+     "Rewrite chains of ta.mult as ta.tc in the cheapest order",
+     ta::orderChains},
+    {"convert-ta-to-it", "Build index trees for operations on sparse tensors",
+     ta::convertToIndexTrees},
     {"it-fuse", "Merge statements where that repeats no work", it::fuse},
-    {"it-order-loops", "Order loops by cost, and move producers into them", it::orderLoops},
-    {"it-convert-operands", "Convert tensors whose levels run against the loops", it::convertOperands},
-    {"it-add-workspaces", "Collect the terms of reductions in workspaces", it::addWorkspaces},
+    {"it-order-loops", "Order loops by cost, and move producers into them",
+     it::orderLoops},
+    {"it-convert-operands",
+     "Convert tensors whose levels run against the loops", it::convertOperands},
+    {"it-add-workspaces", "Collect the terms of reductions in workspaces",
+     it::addWorkspaces},
     {"it-apply-masks", "Skip the terms that a mask would drop", it::applyMasks},
-    {"it-add-lookups", "Scatter rows that would be merged again and again", it::addLookups}};
+    {"it-add-lookups", "Scatter rows that would be merged again and again",
+     it::addLookups}};
 
-constexpr Step kToLinalg{"convert-ta-to-linalg", "Lower operations on dense tensors to Linalg",
+constexpr Step kToLinalg{"convert-ta-to-linalg",
+                         "Lower operations on dense tensors to Linalg",
                          ta::convertToLinalg};
-constexpr Step kToLoops{"convert-it-to-scf", "Emit index trees as loops, and expand sparse values",
-                        [](func::FuncOp function) { it::convertToSCF(function, 0); }};
+constexpr Step kToLoops{
+    "convert-it-to-scf", "Emit index trees as loops, and expand sparse values",
+    [](func::FuncOp function) { it::convertToSCF(function, 0); }};
 
 void addDialects(DialectRegistry &registry) {
-  registry.insert<arith::ArithDialect, cf::ControlFlowDialect, it::ITDialect, linalg::LinalgDialect,
-                  math::MathDialect, memref::MemRefDialect, rt::RTDialect, scf::SCFDialect,
-                  ta::TADialect, tensor::TensorDialect, vector::VectorDialect>();
+  registry
+      .insert<arith::ArithDialect, cf::ControlFlowDialect, it::ITDialect,
+              linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect,
+              rt::RTDialect, scf::SCFDialect, ta::TADialect,
+              tensor::TensorDialect, vector::VectorDialect>();
 }
 
 /// Each step's address tells its pass from the others.
 class StepPass : public OperationPass<func::FuncOp> {
 public:
-  explicit StepPass(const Step &step) : OperationPass(TypeID::getFromOpaquePointer(&step)), step(step) {}
+  explicit StepPass(const Step &step)
+      : OperationPass(TypeID::getFromOpaquePointer(&step)), step(step) {}
 
-  std::unique_ptr<Pass> clonePass() const override { return std::make_unique<StepPass>(*this); }
+  std::unique_ptr<Pass> clonePass() const override {
+    return std::make_unique<StepPass>(*this);
+  }
   StringRef getName() const override { return step.flag; }
   StringRef getArgument() const override { return step.flag; }
   StringRef getDescription() const override { return step.summary; }
-  void getDependentDialects(DialectRegistry &registry) const override { addDialects(registry); }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    addDialects(registry);
+  }
 
   void runOnOperation() override {
     try {
@@ -70,7 +86,8 @@ private:
 
 void lowerAlgebra(ModuleOp module, const Options &options, Level last) {
   module.getContext()->loadDialect<it::ITDialect>();
-  int64_t vectorBytes = Target::choose(options.triple, options.cpus).front().vectorBytes;
+  int64_t vectorBytes =
+      Target::choose(options.triple, options.cpus).front().vectorBytes;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
     for (const Step &step : kToTrees)
       step.run(function);
@@ -82,7 +99,9 @@ void lowerAlgebra(ModuleOp module, const Options &options, Level last) {
 }
 
 void registerAlgebraPasses() {
-  auto add = [](const Step &step) { registerPass([&step] { return std::make_unique<StepPass>(step); }); };
+  auto add = [](const Step &step) {
+    registerPass([&step] { return std::make_unique<StepPass>(step); });
+  };
   llvm::for_each(kToTrees, add);
   add(kToLinalg);
   add(kToLoops);

@@ -62,9 +62,11 @@ NeedsValues::NeedsValues(Signature signature, std::vector<std::string> inputs)
 OwningOpRef<ModuleOp> readSource(const Source &source, const Options &options,
                                  MLIRContext *context) {
   if (source.path.empty())
-    return ta::importStatements(source.expression, source.algebra, options.dims, context);
+    return ta::importStatements(source.expression, source.algebra, options.dims,
+                                context);
   if (hasExtension(source, ".ta"))
-    return ta::importProgram(source.path, MappedFile::open(source.path)->contents(),
+    return ta::importProgram(source.path,
+                             MappedFile::open(source.path)->contents(),
                              source.algebra, options.dims, context);
   if (isMLIR(source))
     return readMLIR(source.path, context);
@@ -94,7 +96,9 @@ void lowerFrontends(ModuleOp module, const Options &options, Level last) {
   inlineCalls(module);
   // The language fixes its own labels, some of which no input has.
   Options remaining = options;
-  if (llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) { return function->hasAttr(ta::kChecked); }))
+  if (llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return function->hasAttr(ta::kChecked);
+      }))
     remaining.dims.clear();
   specialise(module, remaining);
   checkAssumptions(module);

@@ -20,7 +20,8 @@ void registerDialects(DialectRegistry &registry) {
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
-  registry.insert<it::ITDialect, onnx::ONNXDialect, rt::RTDialect, ta::TADialect>();
+  registry
+      .insert<it::ITDialect, onnx::ONNXDialect, rt::RTDialect, ta::TADialect>();
 }
 
 void registerPasses() {

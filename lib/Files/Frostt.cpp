@@ -22,7 +22,8 @@ std::vector<int64_t> countsOn(const LineReader &reader) {
   std::vector<int64_t> counts;
   for (std::string_view field : reader.fields()) {
     const char *end = field.data() + field.size();
-    auto [stop, error] = std::from_chars(field.data(), end, counts.emplace_back());
+    auto [stop, error] =
+        std::from_chars(field.data(), end, counts.emplace_back());
     if (stop != end || error != std::errc() || counts.back() < 0)
       return {};
   }
@@ -40,7 +41,8 @@ std::optional<FrosttFile> readWithTwoLineHeader(const LineReader &first,
                                                 std::optional<int64_t> rank) {
   LineReader second = nextLine(first), body = nextLine(second);
   std::vector<int64_t> counts = countsOn(first), sizes = countsOn(second);
-  if (counts.size() != 2 || sizes.empty() || counts[0] != int64_t(sizes.size()) ||
+  if (counts.size() != 2 || sizes.empty() ||
+      counts[0] != int64_t(sizes.size()) ||
       (counts[0] == 2 && body.fields().size() != 3 && rank != 2))
     return std::nullopt;
   if (counts[0] > kMaxLevels)
@@ -57,8 +59,9 @@ void countFromOne(Entries &entries, const LineReader &body, const char *why) {
   for (int64_t axis = 0; axis < entries.rank; ++axis)
     for (int64_t &coordinate : column(entries, axis))
       if (--coordinate < 0)
-        throw LineError(lineOfEntry(body, &coordinate - entries.coordinates[axis]),
-                        concatenate("a coordinate is 0, but they start at 1 ", why));
+        throw LineError(
+            lineOfEntry(body, &coordinate - entries.coordinates[axis]),
+            concatenate("a coordinate is 0, but they start at 1 ", why));
 }
 
 /// The first line looks like an entry. It is a header if its last number counts

@@ -87,7 +87,8 @@ Array readArray(const LineReader &body, const Banner &banner,
     auto *next = static_cast<const Value *>(list.entries->values);
     std::span<Value> elements = array.as<Value>();
     for (int64_t column = 0; rows && column < columns; ++column)
-      for (int64_t row = general ? 0 : column + skew; row < rows; ++row, ++next) {
+      for (int64_t row = general ? 0 : column + skew; row < rows;
+           ++row, ++next) {
         if (!general)
           elements[column * columns + row] = mirrored(*next, banner.symmetry);
         elements[row * columns + column] = *next;
@@ -151,7 +152,8 @@ void writeMatrixMarket(const HostValue &value, const Format &format,
   shape.resize(2, 1);
   EntryList stored = EntryList::of(value, format);
   const Entries &from = *stored.entries;
-  EntryList written = EntryList::allocate(shape, TenonType(from.type), from.count);
+  EntryList written =
+      EntryList::allocate(shape, TenonType(from.type), from.count);
   Entries &to = *written.entries;
   int bytes = elementInfo(from.type).bytes;
   for (; to.count < from.count; ++to.count) {

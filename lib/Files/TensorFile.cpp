@@ -95,7 +95,8 @@ std::string_view decode(std::string_view bytes, std::string &buffer) {
   return buffer = std::move(narrow);
 }
 
-template <typename Action> auto namingFile(const std::string &path, Action act) {
+template <typename Action>
+auto namingFile(const std::string &path, Action act) {
   try {
     return act();
   } catch (const LineError &error) {
@@ -117,7 +118,8 @@ bool isTextTensorFile(const std::string &path) {
 
 void checkRankFits(const std::string &path, int64_t rank) {
   if (hasKind(path, ".mtx") && rank > 2)
-    fail(path, ": a Matrix Market file cannot hold a tensor of rank ", rank, "; use .tns or .npy");
+    fail(path, ": a Matrix Market file cannot hold a tensor of rank ", rank,
+         "; use .tns or .npy");
 }
 
 TensorFile::TensorFile(std::string name, std::optional<int64_t> rank)
@@ -217,9 +219,10 @@ void writeTensorFile(const std::string &path, const HostValue &value,
   namingFile(path, [&] {
     if (hasExtension(path, ".npy")) {
       Storage dense{Format::dense(format.rank), value.arrays.back().type};
-      return writeNpy(path, value.kind == TENON_TENSOR
-                                ? value.arrays[0]
-                                : EntryList::of(value, format).pack(dense).arrays[0]);
+      return writeNpy(path,
+                      value.kind == TENON_TENSOR
+                          ? value.arrays[0]
+                          : EntryList::of(value, format).pack(dense).arrays[0]);
     }
     if (!isTextTensorFile(path))
       fail("a sparse tensor can be written to .mtx, .tns or .npy");

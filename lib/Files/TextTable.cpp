@@ -29,7 +29,8 @@ std::string quote(std::string_view field) {
 
 /// Also takes a leading `+`, and Fortran's `1.0D+02`.
 bool parseReal(std::string_view field, double &number) {
-  std::string text(field.substr(field.starts_with('+') && !field.starts_with("+-")));
+  std::string text(
+      field.substr(field.starts_with('+') && !field.starts_with("+-")));
   std::ranges::replace_if(text, [](char c) { return (c | 32) == 'd'; }, 'e');
   const char *end = text.data() + text.size();
   auto [stop, error] = fast_float::from_chars(text.data(), end, number);
@@ -60,7 +61,8 @@ std::vector<Piece> split(std::string_view text) {
   constexpr size_t kPieceBytes = 1 << 20;
   std::vector<Piece> pieces;
   while (!text.empty()) {
-    size_t end = std::min(text.find_first_of("\r\n", kPieceBytes), text.size() - 1);
+    size_t end =
+        std::min(text.find_first_of("\r\n", kPieceBytes), text.size() - 1);
     end += 1 + text.substr(end).starts_with("\r\n");
     pieces.push_back({text.substr(0, end)});
     text.remove_prefix(end);
@@ -98,7 +100,8 @@ void readPiece(Piece &piece, const TableLayout &layout, Entries &entries) {
     for (int64_t axis = 0; axis < layout.rank; ++axis) {
       int64_t coordinate = reader.takeInteger("a coordinate");
       if (coordinate < layout.lowest)
-        reader.refuse("the coordinate ", coordinate, " is below ", layout.lowest);
+        reader.refuse("the coordinate ", coordinate, " is below ",
+                      layout.lowest);
       if (!layout.sizes.empty() && coordinate > layout.sizes[axis])
         reader.refuse("the coordinate ", coordinate, " is beyond the size ",
                       layout.sizes[axis]);
@@ -222,11 +225,13 @@ EntryList readTable(const LineReader &reader, const TableLayout &layout) {
         piece.lineBreaks + !isLineBreak(piece.text.back()),
         piece.text.size() / std::max<int64_t>(2 * layout.rank, 1) + 1);
   }
-  EntryList list = EntryList::allocate(
-      std::vector<int64_t>(layout.rank),
-      layout.field == TENON_I64 ? TENON_I64 : TENON_F64, capacity * layout.room);
+  EntryList list =
+      EntryList::allocate(std::vector<int64_t>(layout.rank),
+                          layout.field == TENON_I64 ? TENON_I64 : TENON_F64,
+                          capacity * layout.room);
   Entries &entries = *list.entries;
-  forEachPiece(pieces, [&](Piece &piece) { readPiece(piece, layout, entries); });
+  forEachPiece(pieces,
+               [&](Piece &piece) { readPiece(piece, layout, entries); });
 
   for (const Piece &piece : pieces) {
     for (int64_t axis = 0; piece.start > entries.count && axis <= layout.rank;
@@ -258,7 +263,8 @@ void writeTable(const Entries &entries, bool withCoordinates,
   };
   withValueType(entries.type, [&]<typename Value>(Value) {
     // Readers take a double, which a float's own shortest digits would miss.
-    using Written = std::conditional_t<std::is_integral_v<Value>, Value, double>;
+    using Written =
+        std::conditional_t<std::is_integral_v<Value>, Value, double>;
     for (int64_t at = 0; at < entries.count; ++at) {
       for (int64_t axis = 0; withCoordinates && axis < entries.rank; ++axis)
         append(entries.coordinates[axis][at] + 1, ' ');

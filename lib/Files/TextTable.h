@@ -13,7 +13,8 @@ namespace tenon {
 /// An error at a line of a file, from 1.
 class LineError : public Error {
 public:
-  LineError(int64_t line, const std::string &cause) : Error(cause), line(line) {}
+  LineError(int64_t line, const std::string &cause)
+      : Error(cause), line(line) {}
   int64_t line;
 };
 

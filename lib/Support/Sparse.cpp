@@ -68,7 +68,8 @@ std::string formatName(const Format &format) {
   for (const char *name :
        {"Dense", "CSR", "CSC", format.rank == 2 ? "DCSR" : "CSF", "COO",
         "ModeGeneric", "ELL", blocks.c_str()})
-    if (Format named; !Format::parse(name, format.rank, named) && named == format)
+    if (Format named;
+        !Format::parse(name, format.rank, named) && named == format)
       return name;
   static constexpr const char *kLevelNames[] = {"D", "CU", "CN", "S"};
   std::string text;
@@ -146,7 +147,8 @@ HostValue EntryList::pack(const Storage &storage) {
                   {Array::zeros(TENON_I64, {storage.format.rank + 1})}};
   *std::ranges::copy(shape, value.arrays[0].as<int64_t>().begin()).out = 1;
   view.forEachArray([&](SparseView::Span &span, TenonType type) {
-    span.data = value.arrays.emplace_back(Array::zeros(type, {span.count})).data;
+    span.data =
+        value.arrays.emplace_back(Array::zeros(type, {span.count})).data;
   });
   entries->pack(view);
   if (!storage.format.isDense())

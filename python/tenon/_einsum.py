@@ -34,7 +34,9 @@ def _default_format(subscripts: Subscripts, formats: Sequence[str], mask: str) -
     """Sparse where two of the result's labels or more are those of sparse tensors."""
     listed = {
         label
-        for labels, format in zip((*subscripts.inputs, subscripts.output), (*formats, mask), strict=True)
+        for labels, format in zip(
+            (*subscripts.inputs, subscripts.output), (*formats, mask), strict=True
+        )
         if format not in ("Dense", "")
         for label in labels
     }
@@ -83,7 +85,9 @@ def _typical(operands: dict[str, tuple[Storage, Arrays]]) -> tuple[str, ...]:
     )
 
 
-def _complex_einsum(text: str, operands: Sequence[Any], dtype: np.dtype[Any], **options: Any) -> Any:
+def _complex_einsum(
+    text: str, operands: Sequence[Any], dtype: np.dtype[Any], **options: Any
+) -> Any:
     """The sum of the real products of every choice of parts."""
     choices = [
         [(1, x.real), (1j, x.imag)] if x.dtype.kind == "c" else [(1, x)]
@@ -129,7 +133,9 @@ def einsum(
     is_text = isinstance(arguments[0], str)
     text, given = (arguments[0], arguments[1:]) if is_text else _subscripts.from_sublists(arguments)
     values = [
-        x if isinstance(x, np.ndarray | Tensor) or _tensor.is_scipy(x) else _tensor.to_numpy(x, f"operand {n}")
+        x
+        if isinstance(x, np.ndarray | Tensor) or _tensor.is_scipy(x)
+        else _tensor.to_numpy(x, f"operand {n}")
         for n, x in enumerate(given)
     ]
     subscripts = _parse(text, tuple([x.shape for x in values]))

@@ -62,7 +62,13 @@ class Kernel:
     def _run(
         self, operands: Mapping[str, tuple[Storage, Arrays]], is_wide: bool = False
     ) -> list[tuple[str, list[_tensor.Array]]]:
-        key = (is_wide, *[(name, storage, arrays[0].ndim if not storage[2] else arrays[0].size) for name, (storage, arrays) in operands.items()])
+        key = (
+            is_wide,
+            *[
+                (name, storage, arrays[0].ndim if not storage[2] else arrays[0].size)
+                for name, (storage, arrays) in operands.items()
+            ],
+        )
         variant = self._variants.get(key)
         if variant is None:
             variant = self._variants[key] = self._compile(operands, is_wide)

@@ -23,7 +23,9 @@ def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
 
     def letters(sublist: Any) -> str:
         try:
-            return "".join("..." if n is Ellipsis else _LETTERS[n if n >= 0 else 52] for n in sublist)
+            return "".join(
+                "..." if n is Ellipsis else _LETTERS[n if n >= 0 else 52] for n in sublist
+            )
         except (TypeError, IndexError):
             raise Error(f"a sublist holds integers from 0 to 51, or ..., not {sublist!r}") from None
 
@@ -77,7 +79,10 @@ def parse(text: str, shapes: Sequence[tuple[int, ...]]) -> Subscripts:
             raise Error(f"the output's {label!r} must come once, and be an operand's too")
     return Subscripts(
         tuple(
-            tuple(label if size == sizes[label][0] else None for label, size in zip(labels, shape, strict=True))
+            tuple(
+                label if size == sizes[label][0] else None
+                for label, size in zip(labels, shape, strict=True)
+            )
             for labels, shape in zip(inputs, shapes, strict=True)
         ),
         tuple(output),

@@ -136,7 +136,9 @@ def _values(array: Array, name: str) -> Array:
     )
 
 
-def _sparse_arrays(shape: Sequence[int], indices: Sequence[Array], values: Array, name: str) -> Arrays:
+def _sparse_arrays(
+    shape: Sequence[int], indices: Sequence[Array], values: Array, name: str
+) -> Arrays:
     """The header says that they are unchecked."""
     if any(array.dtype.kind not in "iu" and array.size or array.ndim != 1 for array in indices):
         raise Error(f"the coordinates of {name} must be flat arrays of integers")

@@ -15,11 +15,13 @@ namespace {
 
 /// The NAME of `NAME=FILE`, or none.
 std::string nameIn(const std::string &argument) {
-  llvm::StringRef name = llvm::StringRef(argument).take_while([](char c) { return llvm::isAlnum(c) || c == '_'; });
+  llvm::StringRef name = llvm::StringRef(argument).take_while(
+      [](char c) { return llvm::isAlnum(c) || c == '_'; });
   return argument[name.size()] == '=' ? name.str() : "";
 }
 
-std::vector<std::string> namesOf(const std::vector<ta::Outline::Tensor> &tensors) {
+std::vector<std::string>
+namesOf(const std::vector<ta::Outline::Tensor> &tensors) {
   std::vector<std::string> names;
   for (const ta::Outline::Tensor &tensor : tensors)
     names.push_back(tensor.name);
@@ -27,8 +29,10 @@ std::vector<std::string> namesOf(const std::vector<ta::Outline::Tensor> &tensors
 }
 
 std::shared_ptr<TensorFile> openTensor(const std::string &path, int64_t rank) {
-  if (!isTextTensorFile(path) && !llvm::StringRef(path).ends_with_insensitive(".npy"))
-    fail(path, ": a tensor's file must end in .npy, .mtx, .tns, .mtx.gz or .tns.gz");
+  if (!isTextTensorFile(path) &&
+      !llvm::StringRef(path).ends_with_insensitive(".npy"))
+    fail(path,
+         ": a tensor's file must end in .npy, .mtx, .tns, .mtx.gz or .tns.gz");
   auto file = std::make_shared<TensorFile>(path, rank);
   if (!file->warning().empty())
     std::cerr << printable(file->warning()) << "\n";
@@ -37,12 +41,14 @@ std::shared_ptr<TensorFile> openTensor(const std::string &path, int64_t rank) {
 
 /// Rounded to a power of 4, so that similar files share a library.
 int64_t rounded(int64_t count) {
-  return int64_t(1) << std::min<int>(62, std::bit_width(uint64_t(count)) / 2 * 2);
+  return int64_t(1) << std::min<int>(62,
+                                     std::bit_width(uint64_t(count)) / 2 * 2);
 }
 
 void describeInputs(Request &request, const ta::Outline &outline) {
   ta::Settings &settings = request.source.algebra;
-  std::vector<std::string> paths = matchFiles(request.inputs, namesOf(outline.inputs), "input");
+  std::vector<std::string> paths =
+      matchFiles(request.inputs, namesOf(outline.inputs), "input");
   for (auto [input, path] : llvm::zip(outline.inputs, paths)) {
     if (path.empty())
       continue;
@@ -69,18 +75,25 @@ void chooseOutputFormats(Request &request, const ta::Outline &outline) {
   for (const ta::Outline::Tensor &input : outline.inputs) {
     auto format = settings.formats.find(input.name);
     if (input.labels.size() > 1)
-      ++(format == settings.formats.end() || parseFormat(format->second, input.labels.size()).isDense() ? dense : sparse);
+      ++(format == settings.formats.end() ||
+                 parseFormat(format->second, input.labels.size()).isDense()
+             ? dense
+             : sparse);
   }
   for (const std::string &argument : request.outputs) {
-    std::string name = nameIn(argument).empty() ? outline.result : nameIn(argument);
+    std::string name =
+        nameIn(argument).empty() ? outline.result : nameIn(argument);
     for (const ta::Outline::Tensor &tensor : outline.written)
-      if (tensor.name == name && tensor.labels.size() > 1 && sparse && !dense && isTextTensorFile(argument))
-        settings.formats.try_emplace(name, tensor.labels.size() == 2 ? "CSR" : "CSF");
+      if (tensor.name == name && tensor.labels.size() > 1 && sparse && !dense &&
+          isTextTensorFile(argument))
+        settings.formats.try_emplace(name,
+                                     tensor.labels.size() == 2 ? "CSR" : "CSF");
   }
 }
 
 json::Value descriptionOf(const Library &library) {
-  llvm::Expected<json::Value> description = json::parse(library.table().description);
+  llvm::Expected<json::Value> description =
+      json::parse(library.table().description);
   if (description && description->getAsObject())
     return std::move(*description);
   llvm::consumeError(description.takeError());
@@ -89,14 +102,16 @@ json::Value descriptionOf(const Library &library) {
 
 Storage storageOf(const TenonValue &declared) {
   return {formatOf(declared), TenonType(declared.shape.type),
-          declared.kind == TENON_SPARSE ? TenonType(declared.arrays[1].type) : TENON_I64};
+          declared.kind == TENON_SPARSE ? TenonType(declared.arrays[1].type)
+                                        : TENON_I64};
 }
 
 } // namespace
 
 void resolveAlgebra(Request &request, bool runs) {
   bool isExpression = !request.source.expression.empty();
-  if (!isExpression && !llvm::StringRef(request.source.path).ends_with_insensitive(".ta"))
+  if (!isExpression &&
+      !llvm::StringRef(request.source.path).ends_with_insensitive(".ta"))
     return;
   std::vector<std::string> &outputs = request.source.algebra.outputs;
   ta::Outline outline;
@@ -108,10 +123,12 @@ void resolveAlgebra(Request &request, bool runs) {
     return;
   chooseOutputFormats(request, outline);
   for (const std::string &argument : request.outputs)
-    if (std::string name = nameIn(argument).empty() ? outline.result : nameIn(argument);
+    if (std::string name =
+            nameIn(argument).empty() ? outline.result : nameIn(argument);
         !name.empty() && !llvm::is_contained(outputs, name))
       outputs.push_back(name);
-  if (!request.options.entry.empty() && request.options.entry != "main" && !isExpression)
+  if (!request.options.entry.empty() && request.options.entry != "main" &&
+      !isExpression)
     outputs.clear();
 }
 
@@ -119,7 +136,8 @@ bool isAlgebra(const Library &library) {
   return descriptionOf(library).getAsObject()->getString("language") == "ta";
 }
 
-std::vector<std::string> matchAlgebraFiles(const Request &request, const Library &library,
+std::vector<std::string> matchAlgebraFiles(const Request &request,
+                                           const Library &library,
                                            const TenonEntry &entry) {
   std::vector<std::string> names, named, numbered;
   for (const TenonValue &input : inputsOf(entry))
@@ -130,8 +148,11 @@ std::vector<std::string> matchAlgebraFiles(const Request &request, const Library
     return matchFiles(request.inputs, names, "input");
 
   for (const std::string &argument : request.inputs) {
-    bool isNamed = !nameIn(argument).empty() || llvm::is_contained(names, argument.substr(0, argument.find('=')));
-    (isNamed && !std::filesystem::exists(argument) ? named : numbered).push_back(argument);
+    bool isNamed =
+        !nameIn(argument).empty() ||
+        llvm::is_contained(names, argument.substr(0, argument.find('=')));
+    (isNamed && !std::filesystem::exists(argument) ? named : numbered)
+        .push_back(argument);
   }
   std::vector<std::string> files = matchFiles(named, names, "input");
   size_t wanted = 0;
@@ -144,13 +165,19 @@ std::vector<std::string> matchAlgebraFiles(const Request &request, const Library
       if (!number) {
         // From the current folder, or else from the program's.
         std::filesystem::path path = read->getString("path").value_or("").str();
-        std::filesystem::path beside = std::filesystem::path(request.source.path).parent_path() / path;
-        file = !std::filesystem::exists(path) && std::filesystem::exists(beside) ? beside : path;
+        std::filesystem::path beside =
+            std::filesystem::path(request.source.path).parent_path() / path;
+        file = !std::filesystem::exists(path) && std::filesystem::exists(beside)
+                   ? beside
+                   : path;
         continue;
       }
       wanted = std::max<size_t>(wanted, *number + 1);
-      const char *variable = std::getenv(concatenate("SPARSE_FILE_NAME", *number).c_str());
-      file = size_t(*number) < numbered.size() ? numbered[*number] : variable ? variable : "";
+      const char *variable =
+          std::getenv(concatenate("SPARSE_FILE_NAME", *number).c_str());
+      file = size_t(*number) < numbered.size() ? numbered[*number]
+             : variable                        ? variable
+                                               : "";
     }
   if (numbered.size() > wanted)
     fail(numbered[wanted], ": the program reads no file number ", wanted);
@@ -158,27 +185,32 @@ std::vector<std::string> matchAlgebraFiles(const Request &request, const Library
 }
 
 Format formatOf(const TenonValue &declared) {
-  return parseFormat(declared.kind == TENON_SPARSE ? declared.format : "Dense", declared.shape.rank);
+  return parseFormat(declared.kind == TENON_SPARSE ? declared.format : "Dense",
+                     declared.shape.rank);
 }
 
-HostValue readTensor(Request &request, const std::string &path, const TenonValue &declared) {
+HostValue readTensor(Request &request, const std::string &path,
+                     const TenonValue &declared) {
   Storage storage = storageOf(declared);
   if (storage.type != arithmeticType(storage.type))
-    fail(path, ": input \"", declared.name, "\" has elements of type ", elementInfo(storage.type).name,
-         "; give it as an .npy file");
+    fail(path, ": input \"", declared.name, "\" has elements of type ",
+         elementInfo(storage.type).name, "; give it as an .npy file");
   auto opened = request.tensors.extract(declared.name);
-  std::shared_ptr<TensorFile> file = opened ? opened.mapped() : openTensor(path, declared.shape.rank);
+  std::shared_ptr<TensorFile> file =
+      opened ? opened.mapped() : openTensor(path, declared.shape.rank);
   if (storage.indexType == TENON_I32 && file->needsWideIndices(storage.format))
-    throw CallError(TENON_INDEX_OVERFLOW, concatenate(path, " needs 64-bit indices").c_str());
+    throw CallError(TENON_INDEX_OVERFLOW,
+                    concatenate(path, " needs 64-bit indices").c_str());
   file->growTo({declared.shape.sizes, size_t(declared.shape.rank)});
   for (auto [axis, size] : llvm::enumerate(file->shape()))
     if (int64_t fixed = declared.shape.sizes[axis]; fixed >= 0 && fixed != size)
-      fail(path, ": dimension ", axis, " is ", size, " in the file but ", fixed, " in ", declared.name,
-           ", which is ", describe(declared.shape));
+      fail(path, ": dimension ", axis, " is ", size, " in the file but ", fixed,
+           " in ", declared.name, ", which is ", describe(declared.shape));
   return file->pack(storage);
 }
 
-HostValue makeUpSparse(const TenonValue &declared, const std::vector<int64_t> &shape) {
+HostValue makeUpSparse(const TenonValue &declared,
+                       const std::vector<int64_t> &shape) {
   constexpr int64_t kEntriesInRow = 16, kMostRows = 1 << 20;
   int64_t count = std::min(std::ranges::max(shape), kMostRows) * kEntriesInRow;
   if (shape.size() == 1)
@@ -186,7 +218,8 @@ HostValue makeUpSparse(const TenonValue &declared, const std::vector<int64_t> &s
   EntryList list = EntryList::allocate(shape, TENON_I32, count);
   Entries &entries = *list.entries;
   std::mt19937_64 random(shape.size());
-  for (; entries.count < count && !llvm::is_contained(shape, 0); ++entries.count) {
+  for (; entries.count < count && !llvm::is_contained(shape, 0);
+       ++entries.count) {
     for (auto [axis, size] : llvm::enumerate(shape))
       entries.coordinates[axis][entries.count] = random() % size;
     static_cast<int32_t *>(entries.values)[entries.count] = 1 + random() % 4;
@@ -194,13 +227,15 @@ HostValue makeUpSparse(const TenonValue &declared, const std::vector<int64_t> &s
   return list.pack(storageOf(declared));
 }
 
-std::string summariseSparse(const HostValue &value, const TenonValue &declared) {
+std::string summariseSparse(const HostValue &value,
+                            const TenonValue &declared) {
   constexpr int64_t kShown = 8;
   EntryList list = EntryList::of(value, formatOf(declared));
   const Entries &entries = *list.entries;
   Array values{TenonType(entries.type), {entries.count}, entries.values};
-  std::string text = concatenate(declared.format, " ", Array{values.type, list.shape}.describe(), " with ",
-                                 entries.count, entries.count == 1 ? " entry" : " entries");
+  std::string text = concatenate(
+      declared.format, " ", Array{values.type, list.shape}.describe(), " with ",
+      entries.count, entries.count == 1 ? " entry" : " entries");
   for (int64_t at = 0; at < std::min(entries.count, kShown); ++at) {
     text += at ? " " : ": ";
     for (int64_t axis = 0; axis < entries.rank; ++axis)

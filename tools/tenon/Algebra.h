@@ -17,15 +17,18 @@ void resolveAlgebra(Request &request, bool runs);
 bool isAlgebra(const Library &library);
 /// The file for each input, or none. Those of `main` go by their numbers, the
 /// environment, or the names in the program.
-std::vector<std::string> matchAlgebraFiles(const Request &request, const Library &library,
+std::vector<std::string> matchAlgebraFiles(const Request &request,
+                                           const Library &library,
                                            const TenonEntry &entry);
 
 /// Any `.npy`, `.mtx` or `.tns` file, in the declared format and type. Throws a
 /// CallError where the library's indices are too narrow.
-HostValue readTensor(Request &request, const std::string &path, const TenonValue &declared);
+HostValue readTensor(Request &request, const std::string &path,
+                     const TenonValue &declared);
 Format formatOf(const TenonValue &declared);
 /// Seeded, with some entries in each row.
-HostValue makeUpSparse(const TenonValue &declared, const std::vector<int64_t> &shape);
+HostValue makeUpSparse(const TenonValue &declared,
+                       const std::vector<int64_t> &shape);
 std::string summariseSparse(const HostValue &value, const TenonValue &declared);
 
 } // namespace tenon

@@ -105,8 +105,10 @@ Invocation::Invocation(Request &request, Missing missing)
            ") is missing; give it with -i");
     if (file.empty())
       continue;
-    bool isTensorFile = convertsFiles || declared.kind == TENON_SPARSE || isTextTensorFile(file);
-    value = isTensorFile ? readTensor(request, file, declared) : readValue(file, &declared);
+    bool isTensorFile = convertsFiles || declared.kind == TENON_SPARSE ||
+                        isTextTensorFile(file);
+    value = isTensorFile ? readTensor(request, file, declared)
+                         : readValue(file, &declared);
     std::vector<int64_t> shape = shapeOf(value);
     if (value.kind <= TENON_SPARSE && int(shape.size()) == declared.shape.rank)
       for (auto [axis, size] : llvm::enumerate(shape))
@@ -124,7 +126,8 @@ Invocation::Invocation(Request &request, Missing missing)
       wanted.shape.sizes = given->second.data();
     value = makeUpValue(wanted, sizes);
     std::cerr << "made up " << printable(declared.name) << ": "
-              << Array{value.arrays.back().type, shapeOf(value)}.describe() << "\n";
+              << Array{value.arrays.back().type, shapeOf(value)}.describe()
+              << "\n";
   }
 }
 

@@ -53,25 +53,28 @@ std::vector<int64_t> parseSizes(llvm::StringRef text) {
 }
 
 void addAlgebraOptions(CLI::App &command, ta::Settings &settings) {
-  addAssignments(command, "--type", "NAME=TYPE",
-                 "With -e: a tensor's elements: f64, f32, i64 or i32",
-                 [&](std::string name, std::string text) {
-                   for (TenonType type : {TENON_F64, TENON_F32, TENON_I64, TENON_I32})
-                     if (text == elementInfo(type).name)
-                       return void(settings.types[name] = type);
-                   throw UsageError("--type takes f64, f32, i64 or i32, not " + text);
-                 });
+  addAssignments(
+      command, "--type", "NAME=TYPE",
+      "With -e: a tensor's elements: f64, f32, i64 or i32",
+      [&](std::string name, std::string text) {
+        for (TenonType type : {TENON_F64, TENON_F32, TENON_I64, TENON_I32})
+          if (text == elementInfo(type).name)
+            return void(settings.types[name] = type);
+        throw UsageError("--type takes f64, f32, i64 or i32, not " + text);
+      });
   addAssignments(command, "--typical", "NAME=1000x1000[:ENTRIES]",
                  "An input's usual size, which guides the order of products",
                  [&](std::string name, std::string text) {
                    auto [sizes, entries] = llvm::StringRef(text).split(':');
                    settings.typical[name] = parseSizes(sizes);
-                   settings.typical[name].push_back(entries.empty() ? 0 : parseSize(entries));
+                   settings.typical[name].push_back(
+                       entries.empty() ? 0 : parseSize(entries));
                  });
   addList(command, "--result", settings.outputs, "NAME",
           "Make a tensor of -e, or of main, an output");
-  command.add_option("--index-width", settings.indexWidth,
-                     "Bits of sparse positions and coordinates")
+  command
+      .add_option("--index-width", settings.indexWidth,
+                  "Bits of sparse positions and coordinates")
       ->check(CLI::IsMember({32, 64}));
 }
 

@@ -47,7 +47,7 @@ void checkWritable(const std::string &path, const TenonValue &declared) {
   if (!isText && !hasExtension(path, ".npy") && !hasExtension(path, ".pb"))
     fail(path, ": an output must be an .npy, .pb, .mtx or .tns file");
   fail(path, ": output \"", declared.name, "\" is of the kind ",
-         kKindNames[declared.kind], ", which this file cannot hold");
+       kKindNames[declared.kind], ", which this file cannot hold");
 }
 
 void writeValue(const std::string &path, const HostValue &value,

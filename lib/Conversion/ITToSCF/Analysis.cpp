@@ -6,20 +6,24 @@ using namespace mlir;
 
 namespace tenon::it {
 
-SmallVector<ComputeOp> statementsInside(Operation *op) { return collect<ComputeOp>(op); }
+SmallVector<ComputeOp> statementsInside(Operation *op) {
+  return collect<ComputeOp>(op);
+}
 
 bool declares(Operation *op, Value target) {
   return isWorkspace(target) && op->isAncestor(target.getDefiningOp());
 }
 
-TreeAnalysis::TreeAnalysis(TreeOp tree) : tree(tree), result(resultStatement(tree)) {
+TreeAnalysis::TreeAnalysis(TreeOp tree)
+    : tree(tree), result(resultStatement(tree)) {
   for (ComputeOp statement : statementsInside(tree)) {
     for (const Access &input : inputsOf(statement))
       if (!llvm::is_contained(accesses, input))
         accesses.push_back(input);
     for (Value source : sourcesOf(yieldOf(statement).present, statement))
-      valuesDecideEntries |= source.getParentRegion() == &statement.getBody() &&
-                             mlir::cast<BlockArgument>(source).getArgNumber() % 2 == 0;
+      valuesDecideEntries |=
+          source.getParentRegion() == &statement.getBody() &&
+          mlir::cast<BlockArgument>(source).getArgNumber() % 2 == 0;
   }
   if (ta::isSparse(tree.getType()))
     checkResultOrder();
@@ -38,9 +42,10 @@ void TreeAnalysis::checkResultOrder() const {
   if (!format.isAppendable() ||
       !llvm::equal(wanted, ArrayRef(loops).take_front(wanted.size())) ||
       !llvm::all_of(loops, [&](Value label) { return target.uses(label); }))
-    failAt(result->getLoc(), "the loops do not give the sparse result's entries once "
-                             "each and in order; run --it-order-loops, "
-                             "--it-convert-operands and --it-add-workspaces");
+    failAt(result->getLoc(),
+           "the loops do not give the sparse result's entries once "
+           "each and in order; run --it-order-loops, "
+           "--it-convert-operands and --it-add-workspaces");
 }
 
 int TreeAnalysis::numberOf(const Access &access) const {
@@ -79,11 +84,15 @@ Presence TreeAnalysis::presenceOf(Operation *op) const {
 
 bool TreeAnalysis::isUniform(Value label) const {
   return !valuesDecideEntries &&
-         llvm::none_of(statementsInside(loopsOf(label)), [&](ComputeOp statement) {
-           return sourcesOf(yieldOf(statement).present, statement).contains(label) ||
-                  llvm::any_of(accessesOf(statement),
-                               [&](const Access &access) { return access.isStructural(label); });
-         });
+         llvm::none_of(
+             statementsInside(loopsOf(label)), [&](ComputeOp statement) {
+               return sourcesOf(yieldOf(statement).present, statement)
+                          .contains(label) ||
+                      llvm::any_of(accessesOf(statement),
+                                   [&](const Access &access) {
+                                     return access.isStructural(label);
+                                   });
+             });
 }
 
 bool TreeAnalysis::isVectorisable(Value label) const {
@@ -91,21 +100,24 @@ bool TreeAnalysis::isVectorisable(Value label) const {
   auto isContiguous = [&](const Access &access) {
     SmallVector<Subscript, 4> levels = access.byLevel();
     return llvm::all_of(levels, [&](const Subscript &subscript) {
-      return subscript.index != label || (&subscript == &levels.back() && subscript.step == 1);
+      return subscript.index != label ||
+             (&subscript == &levels.back() && subscript.step == 1);
     });
   };
   auto suits = [&](ComputeOp statement) {
     Access target = targetOf(statement);
     std::optional<Reduction> reduction = statement.getReduction();
     bool takesLanes =
-        target.uses(label) ||
-        (target.subscripts.empty() &&
-         (declares(loops, target.tensor) || (reduction && reduction != Reduction::Any)));
+        target.uses(label) || (target.subscripts.empty() &&
+                               (declares(loops, target.tensor) ||
+                                (reduction && reduction != Reduction::Any)));
     return takesLanes && llvm::all_of(accessesOf(statement), isContiguous) &&
            !sourcesOf(yieldOf(statement).value, statement).contains(label) &&
-           llvm::all_of(statement.getBody().front().without_terminator(), [](Operation &op) {
-             return !op.getNumOperands() || op.hasTrait<OpTrait::Vectorizable>();
-           });
+           llvm::all_of(statement.getBody().front().without_terminator(),
+                        [](Operation &op) {
+                          return !op.getNumOperands() ||
+                                 op.hasTrait<OpTrait::Vectorizable>();
+                        });
   };
   return isUniform(label) && llvm::all_of(statementsInside(loops), suits);
 }
@@ -139,7 +151,8 @@ bool TreeAnalysis::takesListedOnly(WorkspaceOp row) const {
   ComputeOp writer = writerOf(row);
   Value label = targetOf(writer).subscripts[0].index;
   return !presenceOf(writer, tree).holds([&](int access) {
-    return !ta::isSparse(accesses[access].tensor) || !accesses[access].lists(label);
+    return !ta::isSparse(accesses[access].tensor) ||
+           !accesses[access].lists(label);
   });
 }
 

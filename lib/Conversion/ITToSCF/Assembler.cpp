@@ -9,7 +9,8 @@ namespace tenon::it {
 
 Assembler::Assembler(Access target, ValueRange sizes, Scalar chunks)
     : format(target.format()), element(getElementTypeOrSelf(target.tensor)),
-      index(builder().getIntegerType(ta::indexWidthOf(target.tensor.getType()))),
+      index(
+          builder().getIntegerType(ta::indexWidthOf(target.tensor.getType()))),
       subscripts(target.byLevel()), sizes(sizes), chunks(chunks),
       counts(Buffer::allocate(builder().getI64Type(), chunks * format.rank)),
       levels(format.rank) {}
@@ -18,7 +19,9 @@ void Assembler::beginChunk(Scalar chunk) {
   isWritten = Variable(ta::flag(false));
   for (auto [level, state] : llvm::enumerate(levels))
     if (format.levels[level].hasPositions())
-      state.cursor = Variable(isCounting() ? indexConstant(0) : counts.loadIndex(countAt(chunk, level)));
+      state.cursor =
+          Variable(isCounting() ? indexConstant(0)
+                                : counts.loadIndex(countAt(chunk, level)));
 }
 
 void Assembler::endChunk(Scalar chunk) {
@@ -27,14 +30,18 @@ void Assembler::endChunk(Scalar chunk) {
       counts.store(countAt(chunk, level), state.cursor.get());
 }
 
-void Assembler::descend(Place place, Coordinates coordinates, function_ref<void(Place)> body) {
+void Assembler::descend(Place place, Coordinates coordinates,
+                        function_ref<void(Place)> body) {
   // Levels that share their positions are appended to together.
   int64_t last = place.level;
   while (format.repeats(last))
     ++last;
   if (place.level == format.rank ||
-      llvm::any_of(ArrayRef(subscripts).slice(place.level, last + 1 - place.level),
-                   [&](const Subscript &subscript) { return coordinates(subscript).isNull(); }))
+      llvm::any_of(
+          ArrayRef(subscripts).slice(place.level, last + 1 - place.level),
+          [&](const Subscript &subscript) {
+            return coordinates(subscript).isNull();
+          }))
     return body(place);
   if (format.levels[place.level].hasPositions())
     append(place, last, coordinates, body);
@@ -42,10 +49,13 @@ void Assembler::descend(Place place, Coordinates coordinates, function_ref<void(
     descendDense(place, coordinates, body);
 }
 
-void Assembler::descendDense(Place place, Coordinates coordinates, function_ref<void(Place)> body) {
+void Assembler::descendDense(Place place, Coordinates coordinates,
+                             function_ref<void(Place)> body) {
   const Subscript &subscript = subscripts[place.level];
-  Place inner{place.level + 1, place.position * levelSize(place.level) + coordinates(subscript),
-              place.isExhaustive && subscript.isPlain() && llvm::count(subscripts, subscript) == 1};
+  Place inner{place.level + 1,
+              place.position * levelSize(place.level) + coordinates(subscript),
+              place.isExhaustive && subscript.isPlain() &&
+                  llvm::count(subscripts, subscript) == 1};
   if (inner.level == format.rank || !format.levels[inner.level].hasPositions())
     return descend(inner, coordinates, body);
 
@@ -60,12 +70,14 @@ void Assembler::descendDense(Place place, Coordinates coordinates, function_ref<
          [&] { below.positions.store(inner.position + 1, after); });
 }
 
-void Assembler::append(Place place, int64_t last, Coordinates coordinates, function_ref<void(Place)> body) {
+void Assembler::append(Place place, int64_t last, Coordinates coordinates,
+                       function_ref<void(Place)> body) {
   int64_t next = last + 1;
   while (next < format.rank && !format.levels[next].hasPositions())
     ++next;
   const Variable &cursor = levels[place.level].cursor;
-  const Variable &progress = next < format.rank ? levels[next].cursor : isWritten;
+  const Variable &progress =
+      next < format.rank ? levels[next].cursor : isWritten;
   if (next == format.rank)
     isWritten.set(0);
   Scalar position = cursor.get();
@@ -98,11 +110,12 @@ void Assembler::allocate(bool writesAll) {
   for (auto [level, stored] : llvm::enumerate(format)) {
     Scalar parents = count;
     if (stored.hasPositions())
-      count = forLoop(0, chunks, 1, {indexConstant(0)}, [&](Scalar chunk, Values sum) -> Values {
-        Scalar own = counts.loadIndex(countAt(chunk, level));
-        counts.store(countAt(chunk, level), sum[0]);
-        return {own + sum[0]};
-      })[0];
+      count = forLoop(0, chunks, 1, {indexConstant(0)},
+                      [&](Scalar chunk, Values sum) -> Values {
+                        Scalar own = counts.loadIndex(countAt(chunk, level));
+                        counts.store(countAt(chunk, level), sum[0]);
+                        return {own + sum[0]};
+                      })[0];
     if (stored.hasCoordinates())
       fits = fits && count <= INT32_MAX && levelSize(level) <= INT32_MAX;
     else
@@ -110,10 +123,11 @@ void Assembler::allocate(bool writesAll) {
     lengths.emplace_back(parents + 1, count);
   }
   if (index.isInteger(32))
-    create<rt::CheckOp>(fits.value(), "a sparse result needs 64-bit indices", ValueRange(),
-                        TENON_INDEX_OVERFLOW);
+    create<rt::CheckOp>(fits.value(), "a sparse result needs 64-bit indices",
+                        ValueRange(), TENON_INDEX_OVERFLOW);
 
-  for (auto [level, stored, state, length] : llvm::enumerate(format, levels, lengths)) {
+  for (auto [level, stored, state, length] :
+       llvm::enumerate(format, levels, lengths)) {
     if (stored.hasCoordinates())
       state.coordinates = Buffer::allocate(index, length.second);
     if (!stored.hasPositions())
@@ -138,11 +152,12 @@ SmallVector<Value> Assembler::finish() {
     Buffer positions = state.positions;
     // An empty segment ends where the one before it does.
     if (stored.hasPositions() && state.closesAll != true)
-      forLoop(0, positions.length(), 1, {constant(0, index)}, [&](Scalar at, Values end) -> Values {
-        Scalar latest = max(positions.load(at), end[0]);
-        positions.store(at, latest);
-        return {latest};
-      });
+      forLoop(0, positions.length(), 1, {constant(0, index)},
+              [&](Scalar at, Values end) -> Values {
+                Scalar latest = max(positions.load(at), end[0]);
+                positions.store(at, latest);
+                return {latest};
+              });
     if (stored.hasPositions())
       arrays.push_back(positions.value());
     if (stored.hasCoordinates())

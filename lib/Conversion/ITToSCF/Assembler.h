@@ -26,7 +26,8 @@ public:
 
   void beginChunk(Scalar chunk);
   /// Goes down the levels whose coordinates are known, around `body`.
-  void descend(Place place, Coordinates coordinates, llvm::function_ref<void(Place)> body);
+  void descend(Place place, Coordinates coordinates,
+               llvm::function_ref<void(Place)> body);
   void write(const Place &place, Scalar value, const Lanes &lanes);
   void endChunk(Scalar chunk);
 
@@ -46,11 +47,17 @@ private:
     std::optional<bool> closesAll;
   };
 
-  void descendDense(Place place, Coordinates coordinates, llvm::function_ref<void(Place)> body);
-  void append(Place place, int64_t last, Coordinates coordinates, llvm::function_ref<void(Place)> body);
-  Scalar levelSize(int64_t level) const { return sizes[format.levels[level].dimension]; }
+  void descendDense(Place place, Coordinates coordinates,
+                    llvm::function_ref<void(Place)> body);
+  void append(Place place, int64_t last, Coordinates coordinates,
+              llvm::function_ref<void(Place)> body);
+  Scalar levelSize(int64_t level) const {
+    return sizes[format.levels[level].dimension];
+  }
   /// Where a chunk's count for a level is kept.
-  Scalar countAt(Scalar chunk, int64_t level) const { return chunk * format.rank + level; }
+  Scalar countAt(Scalar chunk, int64_t level) const {
+    return chunk * format.rank + level;
+  }
 
   Format format;
   mlir::Type element, index;

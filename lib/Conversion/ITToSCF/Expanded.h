@@ -16,7 +16,8 @@ struct Expanded {
 llvm::SmallVector<mlir::Type> arrayTypesOf(mlir::RankedTensorType type);
 
 /// Emits a tree as an `rt.compute`. With `vectorBytes` 0 its loops are plain.
-Expanded lowerTree(TreeOp tree, llvm::function_ref<Expanded(mlir::Value)> expand,
+Expanded lowerTree(TreeOp tree,
+                   llvm::function_ref<Expanded(mlir::Value)> expand,
                    int64_t vectorBytes);
 
 /// Dimension d of `from` becomes dimension `permutation[d]`.

@@ -25,14 +25,16 @@ SmallVector<Type> flatTypes(TypeRange types) {
       continue;
     }
     auto tensor = mlir::cast<RankedTensorType>(type);
-    flat.push_back(RankedTensorType::get({tensor.getRank() + 1}, IntegerType::get(type.getContext(), 64)));
+    flat.push_back(RankedTensorType::get(
+        {tensor.getRank() + 1}, IntegerType::get(type.getContext(), 64)));
     flat.append(arrayTypesOf(tensor));
   }
   return flat;
 }
 
 /// The attributes that tell a library's table about a sparse value's arrays.
-void describeArrays(Type type, DictionaryAttr given, SmallVector<DictionaryAttr> &all) {
+void describeArrays(Type type, DictionaryAttr given,
+                    SmallVector<DictionaryAttr> &all) {
   NamedAttrList first(given);
   first.erase(ta::kTypical);
   if (!ta::isSparse(type))
@@ -45,11 +47,14 @@ void describeArrays(Type type, DictionaryAttr given, SmallVector<DictionaryAttr>
   first.set(attribute::kKind, b.getStringAttr("sparse"));
   first.set(attribute::kFormat, b.getStringAttr(formatName(format)));
   first.set(attribute::kArrays, b.getI64IntegerAttr(format.arrayCount()));
-  first.set(attribute::kShape, TypeAttr::get(RankedTensorType::get(tensor.getShape(), tensor.getElementType())));
+  first.set(attribute::kShape,
+            TypeAttr::get(RankedTensorType::get(tensor.getShape(),
+                                                tensor.getElementType())));
   first.set(attribute::kPart, b.getStringAttr("shape"));
   all.push_back(first.getDictionary(b.getContext()));
   auto add = [&](const Twine &part) {
-    all.push_back(b.getDictionaryAttr(b.getNamedAttr(attribute::kPart, b.getStringAttr(part))));
+    all.push_back(b.getDictionaryAttr(
+        b.getNamedAttr(attribute::kPart, b.getStringAttr(part))));
   };
   for (auto [number, level] : llvm::enumerate(format)) {
     if (level.hasPositions())
@@ -72,7 +77,8 @@ public:
       op->erase();
     }
     function.walk([](Block *block) {
-      block->eraseArguments([](BlockArgument argument) { return ta::isSparse(argument); });
+      block->eraseArguments(
+          [](BlockArgument argument) { return ta::isSparse(argument); });
     });
     function->removeAttr(ta::kChecked);
     ta::eraseDeadOperations(function);
@@ -85,7 +91,8 @@ private:
       describeArrays(type, function.getArgAttrDict(index), arguments);
     for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
       describeArrays(type, function.getResultAttrDict(index), results);
-    function.setType(FunctionType::get(function.getContext(), flatTypes(function.getArgumentTypes()),
+    function.setType(FunctionType::get(function.getContext(),
+                                       flatTypes(function.getArgumentTypes()),
                                        flatTypes(function.getResultTypes())));
     function.setAllArgAttrs(arguments);
     function.setAllResultAttrs(results);
@@ -94,7 +101,9 @@ private:
   Expanded expand(Value tensor) {
     if (ta::isSparse(tensor))
       return expanded.at(tensor);
-    return {mlir::cast<RankedTensorType>(tensor.getType()), ta::extentsOf(tensor), {tensor}};
+    return {mlir::cast<RankedTensorType>(tensor.getType()),
+            ta::extentsOf(tensor),
+            {tensor}};
   }
 
   SmallVector<Value> flatten(ValueRange values) {
@@ -127,7 +136,9 @@ private:
       tensor.sizes.push_back(
           ShapedType::isStatic(size)
               ? indexConstant(size)
-              : toIndex(create<tensor::ExtractOp>(flat[0], indexConstant(axis).value()).getResult()));
+              : toIndex(create<tensor::ExtractOp>(flat[0],
+                                                  indexConstant(axis).value())
+                            .getResult()));
     tensor.arrays = flat.slice(1, arrayTypesOf(tensor.type).size());
     expanded[value] = tensor;
     return flat.drop_front(1 + tensor.arrays.size());
@@ -147,12 +158,15 @@ private:
         for (BlockArgument argument : llvm::to_vector(block.getArguments())) {
           if (!ta::isSparse(argument))
             continue;
-          if (!block.isEntryBlock() || !isa<func::FuncOp, scf::ForOp, scf::WhileOp>(op))
-            failAt(op->getLoc(), "a sparse tensor cannot be an argument of this block");
+          if (!block.isEntryBlock() ||
+              !isa<func::FuncOp, scf::ForOp, scf::WhileOp>(op))
+            failAt(op->getLoc(),
+                   "a sparse tensor cannot be an argument of this block");
           BuilderScope scope(operations.front());
           SmallVector<Value> flat;
           for (Type type : flatTypes(argument.getType()))
-            flat.push_back(block.insertArgument(argument.getArgNumber(), type, argument.getLoc()));
+            flat.push_back(block.insertArgument(argument.getArgNumber(), type,
+                                                argument.getLoc()));
           bind(argument, flat);
         }
         for (Operation *inner : operations)
@@ -163,27 +177,37 @@ private:
   void expandOperation(Operation *op) {
     auto sparse = [](Type type) { return ta::isSparse(type); };
     if (!isa_and_nonnull<ITDialect, ta::TADialect>(op->getDialect()) &&
-        llvm::none_of(op->getOperandTypes(), sparse) && llvm::none_of(op->getResultTypes(), sparse))
+        llvm::none_of(op->getOperandTypes(), sparse) &&
+        llvm::none_of(op->getResultTypes(), sparse))
       return expandRegions(op);
     BuilderScope scope(op);
     replaced.push_back(op);
     TypeSwitch<Operation *>(op)
         .Case([&](TreeOp tree) {
-          define(op, lowerTree(tree, [&](Value tensor) { return expand(tensor); }, vectorBytes));
+          define(op, lowerTree(
+                         tree, [&](Value tensor) { return expand(tensor); },
+                         vectorBytes));
         })
         .Case([&](ConvertOp conversion) {
-          define(op, emitConversion(expand(conversion.getInput()), conversion.getType(),
+          define(op, emitConversion(expand(conversion.getInput()),
+                                    conversion.getType(),
                                     conversion.getPermutation()));
         })
         .Case([&](AssembleOp assembly) {
           Expanded result{assembly.getType(), assembly.getSizes()};
-          for (auto [array, type] : llvm::zip(assembly.getArrays(), arrayTypesOf(result.type)))
+          for (auto [array, type] :
+               llvm::zip(assembly.getArrays(), arrayTypesOf(result.type)))
             result.arrays.push_back(createOrFold<tensor::CastOp>(type, array));
           define(op, result);
         })
         .Case([&](ta::PrintOp print) { emitPrint(expand(print.getTensor())); })
-        .Case([&](ta::TimeOp time) { time.replaceAllUsesWith(callRuntime("tenon_seconds", {}, time.getType())); })
-        .Case([&](ta::PrintElapsedOp print) { callRuntime("tenon_print_elapsed", print.getSeconds(), {}); })
+        .Case([&](ta::TimeOp time) {
+          time.replaceAllUsesWith(
+              callRuntime("tenon_seconds", {}, time.getType()));
+        })
+        .Case([&](ta::PrintElapsedOp print) {
+          callRuntime("tenon_print_elapsed", print.getSeconds(), {});
+        })
         .Case([&](tensor::DimOp dim) {
           SmallVector<Value> sizes = expand(dim.getSource()).sizes;
           Scalar size = sizes[0];
@@ -193,7 +217,10 @@ private:
         })
         .Case([&](tensor::CastOp conversion) {
           if (!ta::isSparse(conversion.getType()) ||
-              conversion.getSource().getType() != ta::withFormat(conversion.getSource().getType(), ta::formatOf(conversion.getType()), ta::indexWidthOf(conversion.getType())))
+              conversion.getSource().getType() !=
+                  ta::withFormat(conversion.getSource().getType(),
+                                 ta::formatOf(conversion.getType()),
+                                 ta::indexWidthOf(conversion.getType())))
             failAt(op->getLoc(), "a cast cannot change a format; use ta.copy");
           Expanded result = expand(conversion.getSource());
           result.type = mlir::cast<RankedTensorType>(conversion.getType());
@@ -203,26 +230,31 @@ private:
           op->setOperands(flatten(op->getOperands()));
           replaced.pop_back();
         })
-        .Case<scf::ForOp, scf::WhileOp, scf::IfOp, func::CallOp>([&](auto) { rebuild(op); })
+        .Case<scf::ForOp, scf::WhileOp, scf::IfOp, func::CallOp>(
+            [&](auto) { rebuild(op); })
         .Default([&](Operation *) {
           failAt(op->getLoc(), op->getName().getStringRef().str(),
                  op->getName().getDialectNamespace() == "ta"
-                     ? " must first go through --convert-ta-to-it and --convert-ta-to-linalg"
+                     ? " must first go through --convert-ta-to-it and "
+                       "--convert-ta-to-linalg"
                      : " cannot take or give a sparse tensor");
         });
   }
 
-  static Value callRuntime(StringRef name, ValueRange arguments, TypeRange results) {
+  static Value callRuntime(StringRef name, ValueRange arguments,
+                           TypeRange results) {
     auto compute = create<rt::ComputeOp>(ValueRange(), ValueRange(), results);
     InBlock inside(compute.getBody());
-    create<rt::YieldOp>(create<rt::CallOp>(results, name, arguments).getResults());
+    create<rt::YieldOp>(
+        create<rt::CallOp>(results, name, arguments).getResults());
     return results.empty() ? Value() : compute.getResult(0);
   }
 
   void rebuild(Operation *op) {
     Operation *flat = builder().insert(Operation::create(
-        op->getLoc(), op->getName(), flatTypes(op->getResultTypes()), flatten(op->getOperands()),
-        op->getRawDictionaryAttrs(), op->getPropertiesStorage(), {}, op->getNumRegions()));
+        op->getLoc(), op->getName(), flatTypes(op->getResultTypes()),
+        flatten(op->getOperands()), op->getRawDictionaryAttrs(),
+        op->getPropertiesStorage(), {}, op->getNumRegions()));
     for (auto [to, from] : llvm::zip(flat->getRegions(), op->getRegions()))
       to.takeBody(from);
     expandRegions(flat);

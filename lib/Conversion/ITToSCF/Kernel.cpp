@@ -23,9 +23,11 @@ constexpr int64_t kSmallResult = 1024;
 
 class Kernel {
 public:
-  Kernel(const TreeAnalysis &analysis, Walker::Operands operands, int64_t vectorBytes)
-      : analysis(analysis), tree(analysis.tree), target(targetOf(analysis.result)),
-        operands(std::move(operands)), vectorBytes(vectorBytes),
+  Kernel(const TreeAnalysis &analysis, Walker::Operands operands,
+         int64_t vectorBytes)
+      : analysis(analysis), tree(analysis.tree),
+        target(targetOf(analysis.result)), operands(std::move(operands)),
+        vectorBytes(vectorBytes),
         workers(create<rt::WorkersOp>(builder().getIndexType()).getResult()) {}
 
   SmallVector<Value> emit() {
@@ -38,7 +40,8 @@ public:
                      select(workers > 1, workers * kChunksPerWorker, 1));
     workers = shared ? workers : indexConstant(1);
     allocateRows(entries);
-    SmallVector<Value> arrays = ta::isSparse(tree.getType()) ? emitSparse() : emitDense();
+    SmallVector<Value> arrays =
+        ta::isSparse(tree.getType()) ? emitSparse() : emitDense();
     for (auto &[op, row] : rows)
       row.release();
     if (!rows.empty())
@@ -54,12 +57,15 @@ private:
     if (!nest || !nest->isAncestor(analysis.result))
       return;
     for (WorkspaceOp workspace : tree.getOps<WorkspaceOp>())
-      if (!workspace.getSize() || !analysis.isLookup(workspace) || writerOf(workspace).getReduction())
+      if (!workspace.getSize() || !analysis.isLookup(workspace) ||
+          writerOf(workspace).getReduction())
         return;
     Value label = nest.getBody()->getArgument(0);
-    std::optional<Reduction> reduction = ComputeOp(analysis.result).getReduction();
-    if (ta::isSparse(tree.getType()) ? target.byLevel()[0].index == label
-                                     : target.uses(label) || (reduction && reduction != Reduction::Any))
+    std::optional<Reduction> reduction =
+        ComputeOp(analysis.result).getReduction();
+    if (ta::isSparse(tree.getType())
+            ? target.byLevel()[0].index == label
+            : target.uses(label) || (reduction && reduction != Reduction::Any))
       shared = label;
   }
 
@@ -97,8 +103,10 @@ private:
       width = std::max(width, ta::indexWidthOf(access.tensor.getType()));
     for (WorkspaceOp op : collect<WorkspaceOp>(tree))
       if (op.getSize())
-        rows.emplace_back(op, RowWorkspace(op, analysis.takesListedOnly(op) ? entries : Scalar(), workers,
-                                           builder().getIntegerType(width ? width : 64)));
+        rows.emplace_back(
+            op, RowWorkspace(
+                    op, analysis.takesListedOnly(op) ? entries : Scalar(),
+                    workers, builder().getIntegerType(width ? width : 64)));
     if (rows.empty())
       return;
     isReady = Buffer::allocate(builder().getI8Type(), workers);
@@ -110,19 +118,24 @@ private:
     const Access *found = nullptr;
     Presence presence = analysis.presenceOf(loopsOf(shared));
     for (auto [number, access] : llvm::enumerate(analysis.accesses))
-      if (ta::isSparse(access.tensor) && access.byLevel()[0] == Subscript{shared} &&
-          (!found || (presence.needs(number) && access.subscripts.size() > found->subscripts.size())))
+      if (ta::isSparse(access.tensor) &&
+          access.byLevel()[0] == Subscript{shared} &&
+          (!found || (presence.needs(number) &&
+                      access.subscripts.size() > found->subscripts.size())))
         found = &access;
     return found;
   }
 
   Scalar firstCoordinateOf(Scalar chunk) const {
     Scalar size = sizeOf(shared);
-    auto share = [&](Scalar total) { return total / chunks * chunk + total % chunks * chunk / chunks; };
+    auto share = [&](Scalar total) {
+      return total / chunks * chunk + total % chunks * chunk / chunks;
+    };
     const Access *access = leader();
     if (!access)
       return share(size);
-    ArrayRef levels = ArrayRef(operands.tensors.at(access->tensor)->levels).take_front(access->format().sparseDepth());
+    ArrayRef levels = ArrayRef(operands.tensors.at(access->tensor)->levels)
+                          .take_front(access->format().sparseDepth());
     auto workBefore = [&](Scalar step) {
       Scalar position = step;
       for (const auto &level : levels.drop_front())
@@ -132,24 +145,33 @@ private:
     auto search = [&] {
       Range steps = levels[0]->steps({0, indexConstant(0)});
       Scalar goal = share(workBefore(steps.end));
-      Scalar step = firstWhere(steps.begin, steps.end, [&](Scalar at) { return workBefore(at) >= goal; });
-      return choose(step < steps.end, [&] { return levels[0]->coordinateAt(step); }, [&] { return size; });
+      Scalar step = firstWhere(steps.begin, steps.end, [&](Scalar at) {
+        return workBefore(at) >= goal;
+      });
+      return choose(
+          step < steps.end, [&] { return levels[0]->coordinateAt(step); },
+          [&] { return size; });
     };
-    return choose(chunk > 0 && chunk < chunks, search, [&] { return select(chunk > 0, size, 0); });
+    return choose(chunk > 0 && chunk < chunks, search,
+                  [&] { return select(chunk > 0, size, 0); });
   }
 
-  /// `around` takes a chunk's number and operands, and a function that emits its
-  /// loops and says whether they cover a dense result.
-  void emitRun(bool keepsValues,
-               function_ref<void(Scalar, Walker::Operands &, function_ref<bool()>)> around) {
+  /// `around` takes a chunk's number and operands, and a function that emits
+  /// its loops and says whether they cover a dense result.
+  void
+  emitRun(bool keepsValues,
+          function_ref<void(Scalar, Walker::Operands &, function_ref<bool()>)>
+              around) {
     Block &root = *tree.getBody();
     auto split = shared ? std::prev(root.end()) : root.begin();
-    std::string name = describe(tree.getLoc()) + (keepsValues ? "" : " (counting)");
+    std::string name =
+        describe(tree.getLoc()) + (keepsValues ? "" : " (counting)");
     parallel(chunks, 1, name, [&](Scalar begin, Scalar end, Scalar worker) {
       Walker::Operands own = operands;
       for (auto &[op, row] : rows) {
         own.rows[op] = std::make_shared<RowWorkspace>(row.forWorker(worker));
-        own.rows[op]->setKeepsValues(keepsValues || analysis.valuesDecideEntries ||
+        own.rows[op]->setKeepsValues(keepsValues ||
+                                     analysis.valuesDecideEntries ||
                                      (shared && op->getParentOp() == tree));
       }
       if (!rows.empty())
@@ -165,7 +187,8 @@ private:
         around(chunk, own, [&] {
           std::optional<Range> range;
           if (shared)
-            range = Range{firstCoordinateOf(chunk), firstCoordinateOf(chunk + 1)};
+            range =
+                Range{firstCoordinateOf(chunk), firstCoordinateOf(chunk + 1)};
           Walker walker(analysis, own, vectorBytes);
           walker.emitRoot({split, root.end()}, range);
           for (auto &[op, row] : rows)
@@ -180,16 +203,19 @@ private:
   SmallVector<Value> emitSparse() {
     Assembler assembler(target, tree.getSizes(), chunks);
     operands.assembler = &assembler;
-    auto around = [&](Scalar chunk, Walker::Operands &, function_ref<bool()> loops) {
+    auto around = [&](Scalar chunk, Walker::Operands &,
+                      function_ref<bool()> loops) {
       assembler.beginChunk(chunk);
       loops();
       assembler.endChunk(chunk);
     };
     emitRun(false, around);
     SmallVector<Subscript, 4> subscripts = target.byLevel();
-    assembler.allocate(target.isPermutation() &&
-                       llvm::all_of(llvm::drop_begin(subscripts, target.format().sparseDepth()),
-                                    [&](const Subscript &s) { return analysis.isUniform(s.index); }));
+    assembler.allocate(
+        target.isPermutation() &&
+        llvm::all_of(
+            llvm::drop_begin(subscripts, target.format().sparseDepth()),
+            [&](const Subscript &s) { return analysis.isUniform(s.index); }));
     emitRun(true, around);
     return assembler.finish();
   }
@@ -200,18 +226,22 @@ private:
     for (auto [axis, size] : llvm::enumerate(sizes))
       if (type.isDynamicDim(axis))
         dynamic.push_back(size);
-    Value result = create<rt::AllocateOp>(mlir::cast<MemRefType>(rt::bufferType(type)), dynamic);
+    Value result = create<rt::AllocateOp>(
+        mlir::cast<MemRefType>(rt::bufferType(type)), dynamic);
     Buffer values = Buffer::flatten(result);
-    Scalar background = ta::identityOf(tree.getBackground(), type.getElementType());
+    Scalar background =
+        ta::identityOf(tree.getBackground(), type.getElementType());
     auto writeTo = [&](Walker::Operands &own, Buffer buffer) {
-      own.tensors[target.tensor] = std::make_shared<StoredTensor>(target.format(), sizes, buffer.value());
+      own.tensors[target.tensor] = std::make_shared<StoredTensor>(
+          target.format(), sizes, buffer.value());
     };
 
     if (!shared || target.uses(shared)) {
       bool covers = false;
       writeTo(operands, values);
       Operation *before = &*std::prev(builder().getInsertionPoint());
-      emitRun(true, [&](Scalar, Walker::Operands &, function_ref<bool()> loops) { covers = loops(); });
+      emitRun(true, [&](Scalar, Walker::Operands &,
+                        function_ref<bool()> loops) { covers = loops(); });
       OpBuilder::InsertionGuard guard(builder());
       builder().setInsertionPointAfter(before);
       if (!covers)
@@ -220,12 +250,18 @@ private:
     }
 
     Scalar length = values.length();
-    chunks = clamp(work / max(2 * length, 1), 1, select(length <= kSmallResult, chunks, min(chunks, workers)));
+    chunks =
+        clamp(work / max(2 * length, 1), 1,
+              select(length <= kSmallResult, chunks, min(chunks, workers)));
     Scalar stride = (length + 31) & -16;
-    Buffer copies = Buffer::allocate(type.getElementType(), (chunks - 1) * stride);
-    emitRun(true, [&](Scalar chunk, Walker::Operands &own, function_ref<bool()> loops) {
-      Buffer copy(create<arith::SelectOp>((chunk == 0).value(), values.slice(0, length).value(),
-                                          copies.slice((chunk - 1) * stride, length).value()).getResult());
+    Buffer copies =
+        Buffer::allocate(type.getElementType(), (chunks - 1) * stride);
+    emitRun(true, [&](Scalar chunk, Walker::Operands &own,
+                      function_ref<bool()> loops) {
+      Buffer copy(create<arith::SelectOp>(
+                      (chunk == 0).value(), values.slice(0, length).value(),
+                      copies.slice((chunk - 1) * stride, length).value())
+                      .getResult());
       copy.fill(background);
       writeTo(own, copy);
       loops();
@@ -237,11 +273,14 @@ private:
 
   void addCopies(Buffer values, Buffer copies, Scalar stride) {
     Reduction reduction = *ComputeOp(analysis.result).getReduction();
-    parallel(select(chunks > 1, values.length(), 0), kLeastWork, describe(tree.getLoc()) + " (adding parts)",
+    parallel(select(chunks > 1, values.length(), 0), kLeastWork,
+             describe(tree.getLoc()) + " (adding parts)",
              [&](Scalar begin, Scalar end, Scalar) {
                forLoop(0, chunks - 1, 1, [&](Scalar copy) {
                  forLoop(begin, end, 1, [&](Scalar at) {
-                   values.store(at, ta::reduce(reduction, values.load(at), copies.load(copy * stride + at)));
+                   values.store(at,
+                                ta::reduce(reduction, values.load(at),
+                                           copies.load(copy * stride + at)));
                  });
                });
              });
@@ -262,25 +301,31 @@ private:
 
 } // namespace
 
-Expanded lowerTree(TreeOp tree, function_ref<Expanded(Value)> expand, int64_t vectorBytes) {
+Expanded lowerTree(TreeOp tree, function_ref<Expanded(Value)> expand,
+                   int64_t vectorBytes) {
   TreeAnalysis analysis(tree);
   llvm::MapVector<Value, Expanded> inputs;
   SmallVector<Value> arrays;
   for (const Access &access : analysis.accesses)
-    if (!tree->isAncestor(Value(access.tensor).getParentBlock()->getParentOp()) && !inputs.contains(access.tensor))
+    if (!tree->isAncestor(
+            Value(access.tensor).getParentBlock()->getParentOp()) &&
+        !inputs.contains(access.tensor))
       arrays.append((inputs[access.tensor] = expand(access.tensor)).arrays);
 
-  auto compute = create<rt::ComputeOp>(arrays, ValueRange(), arrayTypesOf(tree.getType()));
+  auto compute =
+      create<rt::ComputeOp>(arrays, ValueRange(), arrayTypesOf(tree.getType()));
   InBlock inside(compute.getBody());
   SmallVector<Value> buffers(compute.getBody()->getArguments());
   ArrayRef<Value> rest = buffers;
   Walker::Operands operands;
   for (auto &[tensor, input] : inputs) {
-    operands.tensors[tensor] = std::make_shared<StoredTensor>(
-        ta::formatOf(input.type), input.sizes, rest.take_front(input.arrays.size()));
+    operands.tensors[tensor] =
+        std::make_shared<StoredTensor>(ta::formatOf(input.type), input.sizes,
+                                       rest.take_front(input.arrays.size()));
     rest = rest.drop_front(input.arrays.size());
   }
-  create<rt::YieldOp>(Kernel(analysis, std::move(operands), vectorBytes).emit());
+  create<rt::YieldOp>(
+      Kernel(analysis, std::move(operands), vectorBytes).emit());
   ta::eraseDeadOperations(compute);
   return {tree.getType(), tree.getSizes(), compute.getResults()};
 }

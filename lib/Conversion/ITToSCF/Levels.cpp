@@ -10,8 +10,12 @@ public:
   explicit DenseLevel(Scalar size) : size(size) {}
 
   bool lists() const override { return false; }
-  Scalar locate(Scalar parent, Scalar coordinate) const override { return parent * size + coordinate; }
-  Range steps(const Cursor &) const override { return {indexConstant(0), size}; }
+  Scalar locate(Scalar parent, Scalar coordinate) const override {
+    return parent * size + coordinate;
+  }
+  Range steps(const Cursor &) const override {
+    return {indexConstant(0), size};
+  }
   Scalar coordinateAt(Scalar step) const override { return step; }
   Scalar positionsBefore(Scalar parent) const override { return parent * size; }
 
@@ -21,10 +25,15 @@ private:
 
 class SingletonLevel : public Level {
 public:
-  SingletonLevel(Buffer coordinates, bool repeating) : coordinates(coordinates), repeating(repeating) {}
+  SingletonLevel(Buffer coordinates, bool repeating)
+      : coordinates(coordinates), repeating(repeating) {}
 
-  Range steps(const Cursor &parent) const override { return {parent.position, parent.end}; }
-  Scalar coordinateAt(Scalar step) const override { return coordinates.loadIndex(step); }
+  Range steps(const Cursor &parent) const override {
+    return {parent.position, parent.end};
+  }
+  Scalar coordinateAt(Scalar step) const override {
+    return coordinates.loadIndex(step);
+  }
   bool repeats() const override { return repeating; }
   Scalar positionsBefore(Scalar parent) const override { return parent; }
 
@@ -39,9 +48,12 @@ public:
       : SingletonLevel(coordinates, repeating), positions(positions) {}
 
   Range steps(const Cursor &parent) const override {
-    return {positionsBefore(parent.position), positionsBefore(parent.position + 1)};
+    return {positionsBefore(parent.position),
+            positionsBefore(parent.position + 1)};
   }
-  Scalar positionsBefore(Scalar parent) const override { return positions.loadIndex(parent); }
+  Scalar positionsBefore(Scalar parent) const override {
+    return positions.loadIndex(parent);
+  }
 
 private:
   Buffer positions;
@@ -50,13 +62,18 @@ private:
 class SlotsLevel : public SingletonLevel {
 public:
   SlotsLevel(Buffer coordinates, Scalar rows)
-      : SingletonLevel(coordinates, false), width(coordinates.length() / max(rows, 1)) {}
+      : SingletonLevel(coordinates, false),
+        width(coordinates.length() / max(rows, 1)) {}
 
   Range steps(const Cursor &parent) const override {
     Scalar begin = parent.position * width;
-    return {begin, firstWhere(begin, begin + width, [&](Scalar step) { return coordinateAt(step) < 0; })};
+    return {begin, firstWhere(begin, begin + width, [&](Scalar step) {
+              return coordinateAt(step) < 0;
+            })};
   }
-  Scalar positionsBefore(Scalar parent) const override { return parent * width; }
+  Scalar positionsBefore(Scalar parent) const override {
+    return parent * width;
+  }
 
 private:
   Scalar width;
@@ -65,7 +82,8 @@ private:
 /// Lists one row of a row of blocks: step s is column s % c of block s / c.
 class BlocksLevel : public Level {
 public:
-  BlocksLevel(Buffer positions, Buffer coordinates, const Format &format, Scalar size)
+  BlocksLevel(Buffer positions, Buffer coordinates, const Format &format,
+              Scalar size)
       : positions(positions), coordinates(coordinates), rows(format.blockRows),
         columns(format.blockColumns), size(size) {}
 
@@ -73,24 +91,32 @@ public:
     Scalar blockRow = over(parent.position, rows);
     Scalar begin = positions.loadIndex(blockRow) * columns;
     Scalar end = positions.loadIndex(blockRow + 1) * columns;
-    return {begin, choose(
-                       begin < end,
-                       [&] { return end - max(coordinateAt(end - 1) + 1 - size, 0); },
-                       [&] { return end; })};
+    return {begin,
+            choose(
+                begin < end,
+                [&] { return end - max(coordinateAt(end - 1) + 1 - size, 0); },
+                [&] { return end; })};
   }
   Scalar coordinateAt(Scalar step) const override {
-    return coordinates.loadIndex(over(step, columns)) * columns + within(step, columns);
+    return coordinates.loadIndex(over(step, columns)) * columns +
+           within(step, columns);
   }
   Scalar positionAt(const Cursor &parent, Scalar step) const override {
-    return (over(step, columns) * rows + within(parent.position, rows)) * columns + within(step, columns);
+    return (over(step, columns) * rows + within(parent.position, rows)) *
+               columns +
+           within(step, columns);
   }
   Scalar positionsBefore(Scalar parent) const override {
     return positions.loadIndex(over(parent, rows)) * (rows * columns);
   }
 
 private:
-  static Scalar over(Scalar index, int64_t side) { return (index.asUnsigned() / side).asUnsigned(false); }
-  static Scalar within(Scalar index, int64_t side) { return (index.asUnsigned() % side).asUnsigned(false); }
+  static Scalar over(Scalar index, int64_t side) {
+    return (index.asUnsigned() / side).asUnsigned(false);
+  }
+  static Scalar within(Scalar index, int64_t side) {
+    return (index.asUnsigned() % side).asUnsigned(false);
+  }
 
   Buffer positions, coordinates;
   int64_t rows, columns;
@@ -111,26 +137,34 @@ Range Level::stepsIfPresent(const Cursor &parent) const {
 }
 
 Scalar Level::seek(Range range, Scalar coordinate) const {
-  return firstWhere(range.begin, range.end, [&](Scalar step) { return coordinateAt(step) >= coordinate; });
+  return firstWhere(range.begin, range.end, [&](Scalar step) {
+    return coordinateAt(step) >= coordinate;
+  });
 }
 
 Cursor Level::find(const Cursor &parent, Scalar coordinate) const {
   if (!lists())
-    return {parent.level + 1, locate(parent.position, coordinate), {}, parent.present};
+    return {parent.level + 1,
+            locate(parent.position, coordinate),
+            {},
+            parent.present};
   Range range = stepsIfPresent(parent);
   Scalar step = seek(range, coordinate);
   Scalar found = choose(
       step < range.end, [&] { return coordinateAt(step) == coordinate; },
       [] { return constant(0, builder().getI1Type()); });
   return {parent.level + 1, positionAt(parent, step),
-          repeats() ? seek({step, range.end}, coordinate + 1) : Scalar(), found};
+          repeats() ? seek({step, range.end}, coordinate + 1) : Scalar(),
+          found};
 }
 
-StoredTensor::StoredTensor(const Format &format, ArrayRef<Value> sizes, ArrayRef<Value> arrays)
+StoredTensor::StoredTensor(const Format &format, ArrayRef<Value> sizes,
+                           ArrayRef<Value> arrays)
     : values(Buffer::flatten(arrays.back())) {
   for (auto [number, level] : llvm::enumerate(format)) {
     Buffer positions(level.hasPositions() ? arrays.consume_front() : Value());
-    Buffer coordinates(level.hasCoordinates() ? arrays.consume_front() : Value());
+    Buffer coordinates(level.hasCoordinates() ? arrays.consume_front()
+                                              : Value());
     bool repeats = format.repeats(number);
     switch (level.kind) {
     case LevelKind::Dense:
@@ -138,7 +172,8 @@ StoredTensor::StoredTensor(const Format &format, ArrayRef<Value> sizes, ArrayRef
       break;
     case LevelKind::Compressed:
     case LevelKind::Repeating:
-      levels.push_back(std::make_shared<CompressedLevel>(positions, coordinates, repeats));
+      levels.push_back(
+          std::make_shared<CompressedLevel>(positions, coordinates, repeats));
       break;
     case LevelKind::Singleton:
       levels.push_back(std::make_shared<SingletonLevel>(coordinates, repeats));
@@ -147,7 +182,8 @@ StoredTensor::StoredTensor(const Format &format, ArrayRef<Value> sizes, ArrayRef
       levels.push_back(std::make_shared<SlotsLevel>(coordinates, sizes[0]));
       break;
     case LevelKind::Blocks:
-      levels.push_back(std::make_shared<BlocksLevel>(positions, coordinates, format, sizes[1]));
+      levels.push_back(std::make_shared<BlocksLevel>(positions, coordinates,
+                                                     format, sizes[1]));
     }
   }
 }

@@ -12,7 +12,8 @@ namespace tenon::it {
 struct Cursor {
   /// The next level.
   int64_t level = 0;
-  /// In the level above. Where that repeats a coordinate, its run ends at `end`.
+  /// In the level above. Where that repeats a coordinate, its run ends at
+  /// `end`.
   Scalar position, end;
   /// Whether the coordinates so far are stored.
   Scalar present;
@@ -33,7 +34,9 @@ public:
   virtual bool lists() const { return true; }
   virtual Range steps(const Cursor &parent) const = 0;
   virtual Scalar coordinateAt(Scalar step) const = 0;
-  virtual Scalar positionAt(const Cursor &parent, Scalar step) const { return step; }
+  virtual Scalar positionAt(const Cursor &parent, Scalar step) const {
+    return step;
+  }
   /// Whether consecutive steps can have the same coordinate.
   virtual bool repeats() const { return false; }
   /// About how many positions lie under the parents before this one, which may

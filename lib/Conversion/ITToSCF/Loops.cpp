@@ -16,7 +16,9 @@ static constexpr int64_t kLongList = 16, kPartialSums = 4;
 static constexpr int64_t kRowRegisters = 8;
 
 Scalar Walker::Driver::labelAt(Scalar step) const {
-  return (level->coordinateAt(step) - subscript.coordinateAt(indexConstant(0))) / subscript.step;
+  return (level->coordinateAt(step) -
+          subscript.coordinateAt(indexConstant(0))) /
+         subscript.step;
 }
 
 Scalar Walker::Driver::skipGaps(Scalar step) const {
@@ -27,7 +29,8 @@ Scalar Walker::Driver::skipGaps(Scalar step) const {
   });
 }
 
-const Level *Walker::listingLevel(int number, const Loop &loop, const Scope &scope) const {
+const Level *Walker::listingLevel(int number, const Loop &loop,
+                                  const Scope &scope) const {
   const Access &access = analysis.accesses[number];
   SmallVector<Subscript, 4> subscripts = access.byLevel();
   size_t next = scope.cursors[number].level;
@@ -39,10 +42,15 @@ const Level *Walker::listingLevel(int number, const Loop &loop, const Scope &sco
   return level->lists() ? level : nullptr;
 }
 
-void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope, std::optional<Range> chunk) {
+void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
+                      std::optional<Range> chunk) {
   Value label = nest.getBody()->getArgument(number);
-  Loop loop{nest, number, label, chunk.value_or(Range{indexConstant(0), sizeOf(label)}),
-            analysis.presenceOf(nest), analysis.accessesInside(nest)};
+  Loop loop{nest,
+            number,
+            label,
+            chunk.value_or(Range{indexConstant(0), sizeOf(label)}),
+            analysis.presenceOf(nest),
+            analysis.accessesInside(nest)};
   std::vector<Role> roles(analysis.accesses.size(), Role::Absent);
   for (int access : loop.accesses) {
     std::optional<int64_t> known = isPresent(access, scope).constantInteger();
@@ -55,7 +63,8 @@ void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope, std::
   Scope inner = scope;
   inner.place.isExhaustive &= merge.dense == Merge::Dense::Always;
   if (merge.drivers.empty())
-    return guard(loop.presence, inner, [&](Scope guarded) { emitDense(loop, guarded); });
+    return guard(loop.presence, inner,
+                 [&](Scope guarded) { emitDense(loop, guarded); });
 
   SmallVector<Driver> drivers;
   for (int access : merge.drivers) {
@@ -64,14 +73,17 @@ void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope, std::
     Subscript subscript = analysis.accesses[access].byLevel()[cursor.level];
     Range steps = level->stepsIfPresent(cursor);
     if (chunk || !subscript.isPlain()) {
-      steps.begin = level->seek(steps, subscript.coordinateAt(loop.range.begin));
+      steps.begin =
+          level->seek(steps, subscript.coordinateAt(loop.range.begin));
       steps.end = level->seek(steps, subscript.coordinateAt(loop.range.end));
     }
     drivers.push_back({access, level, subscript, steps});
   }
   bool mayBeDense = merge.dense != Merge::Dense::Never;
-  bool areSimple = !mayBeDense && llvm::all_of(drivers, std::mem_fn(&Driver::isSimple));
-  bool isInnermost = number + 1 == nest.getSizes().size() && nest.getOps<IndicesOp>().empty();
+  bool areSimple =
+      !mayBeDense && llvm::all_of(drivers, std::mem_fn(&Driver::isSimple));
+  bool isInnermost =
+      number + 1 == nest.getSizes().size() && nest.getOps<IndicesOp>().empty();
   if (areSimple && drivers.size() == 1)
     emitList(loop, drivers[0], inner);
   else if (areSimple && drivers.size() == 2 && isInnermost && vectorBytes)
@@ -90,22 +102,26 @@ void Walker::emitIteration(const Loop &loop, Scalar coordinate, Scope scope) {
     else
       emitBlock(*nest.getBody(), inner);
   };
-  guard(loop.presence, scope, [&](Scope guarded) { enterResult(nest, guarded, body); });
+  guard(loop.presence, scope,
+        [&](Scope guarded) { enterResult(nest, guarded, body); });
 }
 
 void Walker::emitDense(const Loop &loop, const Scope &scope) {
   auto [begin, end] = loop.range;
   if (isCounting() && analysis.isUniform(loop.label))
     end = min(end, begin + 1);
-  else if (vectorBytes && !scope.vectorLabel && !isCounting() && analysis.isVectorisable(loop.label))
+  else if (vectorBytes && !scope.vectorLabel && !isCounting() &&
+           analysis.isVectorisable(loop.label))
     return emitVectors(loop, scope);
-  forLoop(begin, end, 1, [&](Scalar coordinate) { emitIteration(loop, coordinate, scope); });
+  forLoop(begin, end, 1,
+          [&](Scalar coordinate) { emitIteration(loop, coordinate, scope); });
 }
 
 static Value firstLanes(Scalar count, int64_t lanes) {
   Type word = builder().getI64Type();
   Value numbers = create<arith::ConstantOp>(DenseElementsAttr::get(
-      VectorType::get(lanes, word), ArrayRef<int64_t>(llvm::to_vector(llvm::seq(lanes)))));
+      VectorType::get(lanes, word),
+      ArrayRef<int64_t>(llvm::to_vector(llvm::seq(lanes)))));
   return Scalar(numbers) < cast(count, word);
 }
 
@@ -118,49 +134,62 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
   SetVector<Value> outside;
   for (ComputeOp statement : statementsInside(nest)) {
     for (Value tensor : statement.getTensors())
-      lanes = std::min<int64_t>(lanes, vectorBytes * 8 / getElementTypeOrSelf(tensor).getIntOrFloatBitWidth());
-    if (Access target = targetOf(statement); target.subscripts.empty() && !declares(nest, target.tensor))
+      lanes = std::min<int64_t>(
+          lanes, vectorBytes * 8 /
+                     getElementTypeOrSelf(tensor).getIntOrFloatBitWidth());
+    if (Access target = targetOf(statement);
+        target.subscripts.empty() && !declares(nest, target.tensor))
       outside.insert(target.tensor);
   }
   Scope inner = scope;
   inner.vectorLabel = loop.label;
   for (Value target : outside) {
     Accumulator &sum = inner.accumulators[target];
-    sum.value = Variable(ta::identityOf(*writerOf(target).getReduction(),
-                                        withLanes(getElementTypeOrSelf(target), lanes)));
+    sum.value = Variable(
+        ta::identityOf(*writerOf(target).getReduction(),
+                       withLanes(getElementTypeOrSelf(target), lanes)));
     sum.isPartial = true;
   }
 
   SmallVector<int64_t> widths{4};
   if (inside) {
     widths.clear();
-    for (int64_t registers = llvm::bit_floor(uint64_t(kRowRegisters / inside)); registers > 1; registers /= 2)
+    for (int64_t registers = llvm::bit_floor(uint64_t(kRowRegisters / inside));
+         registers > 1; registers /= 2)
       widths.push_back(registers);
   }
   Scalar next = loop.range.begin, end = loop.range.end;
   auto emitUpTo = [&](Scalar stop, int64_t width, bool isMasked) {
     if ((stop - next).constantInteger() != 0)
       forLoop(next, stop, width, [&](Scalar first) {
-        inner.lanes = {width, isMasked ? firstLanes(end - first, width) : Value()};
+        inner.lanes = {width,
+                       isMasked ? firstLanes(end - first, width) : Value()};
         emitIteration(loop, first, inner);
       });
     next = stop;
   };
   for (int64_t registers : widths)
-    emitUpTo(next + ((end - next) & -(registers * lanes)), registers * lanes, false);
+    emitUpTo(next + ((end - next) & -(registers * lanes)), registers * lanes,
+             false);
   emitUpTo(end, lanes, true);
 
   for (Value target : outside) {
     Reduction reduction = *writerOf(target).getReduction();
     const Variable &sum = scope.accumulators[target].value;
-    sum.set(ta::reduce(reduction, sum.get(), reduceLanes(reduction, inner.accumulators[target].value.get(), 0)));
+    sum.set(ta::reduce(
+        reduction, sum.get(),
+        reduceLanes(reduction, inner.accumulators[target].value.get(), 0)));
   }
 }
 
-void Walker::emitList(const Loop &loop, const Driver &driver, const Scope &scope) {
+void Walker::emitList(const Loop &loop, const Driver &driver,
+                      const Scope &scope) {
   auto visit = [&](Scalar step, Scope inner) {
     Cursor &cursor = inner.cursors[driver.access];
-    cursor = {cursor.level + 1, driver.level->positionAt(cursor, step), {}, ta::flag(true)};
+    cursor = {cursor.level + 1,
+              driver.level->positionAt(cursor, step),
+              {},
+              ta::flag(true)};
     emitIteration(loop, driver.labelAt(step), inner);
   };
   auto [begin, end] = driver.steps;
@@ -169,11 +198,15 @@ void Walker::emitList(const Loop &loop, const Driver &driver, const Scope &scope
   auto statement = dyn_cast<ComputeOp>(nest.getBody()->front());
   Value target = statement ? statement.getTensors()[0] : Value();
   if (vectorBytes && !isCounting() && !scope.vectorLabel && statement &&
-      llvm::hasSingleElement(*nest.getBody()) && loop.number + 1 == nest.getSizes().size() &&
-      statement.getReduction() == Reduction::Add && scope.accumulators.contains(target) &&
-      isa<FloatType>(getElementTypeOrSelf(target)) && loop.presence.needs(driver.access)) {
+      llvm::hasSingleElement(*nest.getBody()) &&
+      loop.number + 1 == nest.getSizes().size() &&
+      statement.getReduction() == Reduction::Add &&
+      scope.accumulators.contains(target) &&
+      isa<FloatType>(getElementTypeOrSelf(target)) &&
+      loop.presence.needs(driver.access)) {
     Scalar first = begin, isLong = end - first >= kLongList;
-    Scalar rest = begin = select(isLong, end - ((end - first) & (kPartialSums - 1)), first);
+    Scalar rest = begin =
+        select(isLong, end - ((end - first) & (kPartialSums - 1)), first);
     ifThen(isLong, [&] {
       std::vector<Scope> parts(kPartialSums, scope);
       const Variable &sum = scope.accumulators.at(target).value;
@@ -191,15 +224,18 @@ void Walker::emitList(const Loop &loop, const Driver &driver, const Scope &scope
 }
 
 /// The whole lattice of two lists: both together, then what is left of either.
-void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers, const Scope &scope) {
-  Presence both = Presence::of(drivers[0].access) & Presence::of(drivers[1].access);
+void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers,
+                          const Scope &scope) {
+  Presence both =
+      Presence::of(drivers[0].access) & Presence::of(drivers[1].access);
   Values stops = emitMerge(loop, drivers, both, false, scope);
   for (auto [number, driver] : llvm::enumerate(drivers)) {
     int other = drivers[1 - number].access;
     if (loop.presence.needs(other))
       continue;
     Scope alone = scope;
-    alone.cursors[other] = {scope.cursors[other].level + 1, indexConstant(0), {}, ta::flag(false)};
+    alone.cursors[other] = {
+        scope.cursors[other].level + 1, indexConstant(0), {}, ta::flag(false)};
     driver.steps.begin = stops[number];
     emitList(loop, driver, alone);
   }
@@ -207,22 +243,28 @@ void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers, con
 
 /// Each round takes the least coordinate that a driver has, or the next of all
 /// where the loop is dense, and advances the drivers that have it.
-Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers, const Presence &goesOn,
-                         bool mayBeDense, const Scope &scope) {
+Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
+                         const Presence &goesOn, bool mayBeDense,
+                         const Scope &scope) {
   auto holds = [&](function_ref<Scalar(size_t)> ofDriver) {
     return evaluate(goesOn, [&](int access) {
-      const Driver *driver = llvm::find_if(drivers, [&](const Driver &d) { return d.access == access; });
-      return driver == drivers.end() ? isPresent(access, scope) : ofDriver(driver - drivers.begin());
+      const Driver *driver = llvm::find_if(
+          drivers, [&](const Driver &d) { return d.access == access; });
+      return driver == drivers.end() ? isPresent(access, scope)
+                                     : ofDriver(driver - drivers.begin());
     });
   };
-  Scalar isDense = mayBeDense ? holds([](size_t) { return ta::flag(false); }) : ta::flag(false);
+  Scalar isDense = mayBeDense ? holds([](size_t) { return ta::flag(false); })
+                              : ta::flag(false);
   Values initial;
   for (const Driver &driver : drivers)
     initial.push_back(driver.skipGaps(driver.steps.begin));
   initial.push_back(loop.range.begin);
 
   auto condition = [&](Values steps) {
-    Scalar more = holds([&](size_t number) { return steps[number] < drivers[number].steps.end; });
+    Scalar more = holds([&](size_t number) {
+      return steps[number] < drivers[number].steps.end;
+    });
     return mayBeDense ? more && steps.back() < loop.range.end : more;
   };
   return whileLoop(initial, condition, [&](Values steps) {
@@ -230,7 +272,8 @@ Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers, const Prese
     for (auto [driver, step] : llvm::zip(drivers, steps))
       labels.push_back(choose(
           ta::flag(goesOn.needs(driver.access)) || step < driver.steps.end,
-          [&] { return driver.labelAt(step); }, [&] { return loop.range.end; }));
+          [&] { return driver.labelAt(step); },
+          [&] { return loop.range.end; }));
     Scalar label = labels[0];
     for (Scalar other : llvm::drop_begin(labels))
       label = min(label, other);
@@ -238,16 +281,20 @@ Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers, const Prese
 
     Scope inner = scope;
     for (auto [driver, step, own] : llvm::zip(drivers, steps, labels)) {
-      Scalar matches = own == label, next = step + toIndex(matches).asUnsigned(false);
+      Scalar matches = own == label,
+             next = step + toIndex(matches).asUnsigned(false);
       if (driver.level->repeats())
         next = advanceWhile(next, driver.steps.end, [&](Scalar at) {
-          return driver.level->coordinateAt(at) == driver.subscript.coordinateAt(label);
+          return driver.level->coordinateAt(at) ==
+                 driver.subscript.coordinateAt(label);
         });
       Cursor &cursor = inner.cursors[driver.access];
       // A workspace's position is read from its list, which may have ended.
       Scalar position = choose(
-          ta::flag(!isWorkspace(analysis.accesses[driver.access].tensor)) || matches,
-          [&] { return driver.level->positionAt(cursor, step); }, [] { return indexConstant(0); });
+          ta::flag(!isWorkspace(analysis.accesses[driver.access].tensor)) ||
+              matches,
+          [&] { return driver.level->positionAt(cursor, step); },
+          [] { return indexConstant(0); });
       cursor = {cursor.level + 1, position, next, matches};
       step = driver.skipGaps(next);
     }

@@ -34,7 +34,8 @@ Scalar Buffer::length() const { return createOrFold<memref::DimOp>(memref, 0); }
 
 Buffer Buffer::slice(Scalar begin, Scalar length) const {
   Scalar offset = begin * (elementType().getIntOrFloatBitWidth() / 8);
-  return Buffer(create<rt::ViewOp>(flatType(elementType()), memref, offset.value(), length.value()));
+  return Buffer(create<rt::ViewOp>(flatType(elementType()), memref,
+                                   offset.value(), length.value()));
 }
 
 Scalar Buffer::load(Scalar at, const Lanes &lanes) const {
@@ -43,7 +44,8 @@ Scalar Buffer::load(Scalar at, const Lanes &lanes) const {
   auto type = VectorType::get(lanes.count, elementType());
   if (!lanes.mask)
     return create<vector::LoadOp>(type, memref, at.value()).getResult();
-  return create<vector::MaskedLoadOp>(type, memref, at.value(), lanes.mask, constant(0, type).value())
+  return create<vector::MaskedLoadOp>(type, memref, at.value(), lanes.mask,
+                                      constant(0, type).value())
       .getResult();
 }
 
@@ -82,43 +84,59 @@ Variable::Variable(Scalar initial) {
   set(initial);
 }
 
-Type Variable::type() const { return mlir::cast<MemRefType>(cell.getType()).getElementType(); }
+Type Variable::type() const {
+  return mlir::cast<MemRefType>(cell.getType()).getElementType();
+}
 
-Scalar Variable::get() const { return create<memref::LoadOp>(cell, ValueRange()).getResult(); }
+Scalar Variable::get() const {
+  return create<memref::LoadOp>(cell, ValueRange()).getResult();
+}
 
 void Variable::set(Scalar value) const {
   auto vector = dyn_cast<VectorType>(type());
-  create<memref::StoreOp>(splat(value.withType(type()), vector ? vector.getNumElements() : 0).value(),
-                          cell, ValueRange());
+  create<memref::StoreOp>(
+      splat(value.withType(type()), vector ? vector.getNumElements() : 0)
+          .value(),
+      cell, ValueRange());
 }
 
-Scalar choose(Scalar condition, function_ref<Scalar()> then, function_ref<Scalar()> otherwise) {
-  return ifElse(condition, [&] { return Values{then()}; }, [&] { return Values{otherwise()}; })[0];
+Scalar choose(Scalar condition, function_ref<Scalar()> then,
+              function_ref<Scalar()> otherwise) {
+  return ifElse(
+      condition, [&] { return Values{then()}; },
+      [&] { return Values{otherwise()}; })[0];
 }
 
-Scalar firstWhere(Scalar begin, Scalar end, function_ref<Scalar(Scalar)> reached) {
+Scalar firstWhere(Scalar begin, Scalar end,
+                  function_ref<Scalar(Scalar)> reached) {
   return whileLoop(
       {begin, end}, [](Values range) { return Scalar(range[0]) < range[1]; },
       [&](Values range) -> Values {
-        Scalar middle = (Scalar(range[0]) + range[1]) >> 1, found = reached(middle);
-        return {select(found, range[0], middle + 1), select(found, middle, range[1])};
+        Scalar middle = (Scalar(range[0]) + range[1]) >> 1,
+               found = reached(middle);
+        return {select(found, range[0], middle + 1),
+                select(found, middle, range[1])};
       })[0];
 }
 
-Scalar advanceWhile(Scalar begin, Scalar end, function_ref<Scalar(Scalar)> holds) {
+Scalar advanceWhile(Scalar begin, Scalar end,
+                    function_ref<Scalar(Scalar)> holds) {
   auto goesOn = [&](Values at) {
-    return choose(at[0] < end, [&] { return holds(at[0]); },
-                  [] { return constant(0, builder().getI1Type()); });
+    return choose(
+        at[0] < end, [&] { return holds(at[0]); },
+        [] { return constant(0, builder().getI1Type()); });
   };
-  return whileLoop({begin}, goesOn, [](Values at) -> Values { return {Scalar(at[0]) + 1}; })[0];
+  return whileLoop({begin}, goesOn,
+                   [](Values at) -> Values { return {Scalar(at[0]) + 1}; })[0];
 }
 
 Scalar checkedProduct(Scalar a, Scalar b) {
   Type real = builder().getF64Type();
   if (a.constantInteger() != 1)
-    create<rt::CheckOp>((cast(a, real) * cast(b, real) < 0x1p56).value(),
-                        "there is not enough memory for a tensor's dense levels",
-                        ValueRange(), TENON_OUT_OF_MEMORY);
+    create<rt::CheckOp>(
+        (cast(a, real) * cast(b, real) < 0x1p56).value(),
+        "there is not enough memory for a tensor's dense levels", ValueRange(),
+        TENON_OUT_OF_MEMORY);
   return a * b;
 }
 

@@ -62,9 +62,11 @@ Scalar choose(Scalar condition, llvm::function_ref<Scalar()> then,
               llvm::function_ref<Scalar()> otherwise);
 /// The first index in [begin, end) at which `reached` holds, or `end`; from
 /// there on it must hold.
-Scalar firstWhere(Scalar begin, Scalar end, llvm::function_ref<Scalar(Scalar)> reached);
+Scalar firstWhere(Scalar begin, Scalar end,
+                  llvm::function_ref<Scalar(Scalar)> reached);
 /// The first index in [begin, end) at which `holds` fails, or `end`.
-Scalar advanceWhile(Scalar begin, Scalar end, llvm::function_ref<Scalar(Scalar)> holds);
+Scalar advanceWhile(Scalar begin, Scalar end,
+                    llvm::function_ref<Scalar(Scalar)> holds);
 /// Ends the call where the product is beyond any memory.
 Scalar checkedProduct(Scalar a, Scalar b);
 

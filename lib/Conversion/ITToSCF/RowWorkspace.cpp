@@ -16,7 +16,8 @@ static constexpr int64_t kSparsestDirect = 32;
 /// Keeps each worker's part on cache lines of its own.
 static Scalar padded(Scalar length) { return (length + 127) & -64; }
 
-RowWorkspace::RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers, Type index)
+RowWorkspace::RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers,
+                           Type index)
     : reduction(writerOf(op).getReduction()), size(op.getSize()),
       isHashed(ta::flag(false)), slots(size) {
   Type word = builder().getI64Type();
@@ -37,8 +38,9 @@ RowWorkspace::RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers, Type 
   keys = forAll(word, keyCount);
   bits = forAll(word, bitWords);
   if (index.isInteger(32))
-    create<rt::CheckOp>((size <= INT32_MAX).value(), "a sparse result needs 64-bit indices",
-                        ValueRange(), TENON_INDEX_OVERFLOW);
+    create<rt::CheckOp>((size <= INT32_MAX).value(),
+                        "a sparse result needs 64-bit indices", ValueRange(),
+                        TENON_INDEX_OVERFLOW);
 }
 
 void RowWorkspace::release() const {
@@ -61,7 +63,8 @@ RowWorkspace RowWorkspace::forWorker(Scalar worker) const {
 }
 
 Scalar RowWorkspace::identity() const {
-  return ta::identityOf(reduction.value_or(Reduction::Add), values.elementType());
+  return ta::identityOf(reduction.value_or(Reduction::Add),
+                        values.elementType());
 }
 
 void RowWorkspace::initialise() const {
@@ -75,14 +78,18 @@ void RowWorkspace::initialise() const {
 Scalar RowWorkspace::slotOf(Scalar coordinate, bool claims) const {
   auto probe = [&] {
     Scalar key = cast(coordinate, builder().getI64Type());
-    Scalar hash = toIndex((key.asUnsigned() * int64_t(0x9e3779b97f4a7c15)) >> 24).asUnsigned(false);
+    Scalar hash =
+        toIndex((key.asUnsigned() * int64_t(0x9e3779b97f4a7c15)) >> 24)
+            .asUnsigned(false);
     Scalar slot = whileLoop(
         {hash & (slots - 1)},
         [&](Values at) {
           Scalar held = keys.load(at[0]);
           return held != key && held >= 0;
         },
-        [&](Values at) -> Values { return {(Scalar(at[0]) + 1) & (slots - 1)}; })[0];
+        [&](Values at) -> Values {
+          return {(Scalar(at[0]) + 1) & (slots - 1)};
+        })[0];
     if (claims)
       keys.store(slot, key);
     return slot;
@@ -97,16 +104,19 @@ void RowWorkspace::add(Scalar coordinate, Scalar value) const {
   count.set(length + 1 - toIndex(used.load(slot)));
   used.store(slot, 1);
   if (keepsValues)
-    values.store(slot, reduction ? ta::reduce(*reduction, values.load(slot), value) : value);
+    values.store(slot, reduction
+                           ? ta::reduce(*reduction, values.load(slot), value)
+                           : value);
 }
 
 void RowWorkspace::sort() const {
   Scalar length = count.get();
   ifThen(length > 1, [&] {
-    create<rt::CallOp>(TypeRange(),
-                       list.elementType().isInteger(32) ? "tenon_sort_distinct_32"
-                                                        : "tenon_sort_distinct_64",
-                       ValueRange{list.value(), length, bits.value(), size, bitWords});
+    create<rt::CallOp>(
+        TypeRange(),
+        list.elementType().isInteger(32) ? "tenon_sort_distinct_32"
+                                         : "tenon_sort_distinct_64",
+        ValueRange{list.value(), length, bits.value(), size, bitWords});
   });
 }
 

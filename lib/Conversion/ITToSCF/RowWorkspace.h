@@ -14,7 +14,8 @@ class RowWorkspace : public Level {
 public:
   /// Allocates for all workers. No more than `entries` distinct coordinates
   /// are ever added, unless that is null.
-  RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers, mlir::Type index);
+  RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers,
+               mlir::Type index);
   void release() const;
 
   /// Inside a kernel: one worker's row.
@@ -33,8 +34,12 @@ public:
   Scalar identity() const;
   Scalar valueAt(Scalar slot) const { return values.load(slot); }
 
-  Range steps(const Cursor &) const override { return {indexConstant(0), count.get()}; }
-  Scalar coordinateAt(Scalar step) const override { return list.loadIndex(step); }
+  Range steps(const Cursor &) const override {
+    return {indexConstant(0), count.get()};
+  }
+  Scalar coordinateAt(Scalar step) const override {
+    return list.loadIndex(step);
+  }
   Scalar positionAt(const Cursor &, Scalar step) const override {
     return slotOf(coordinateAt(step), false);
   }

@@ -17,12 +17,14 @@ namespace {
 class ViewWriter {
 public:
   ViewWriter(const Format &format, RankedTensorType type, ValueRange sizes)
-      : words(Buffer::allocate(builder().getI64Type(), sizeof(SparseView) / sizeof(int64_t))) {
+      : words(Buffer::allocate(builder().getI64Type(),
+                               sizeof(SparseView) / sizeof(int64_t))) {
     layout.format = format;
     layout.type = toTenonType(type.getElementType());
     layout.indexType = ta::indexWidthOf(type) == 64 ? TENON_I64 : TENON_I32;
-    for (const int64_t *field : {&layout.format.rank, &layout.format.blockRows,
-                                 &layout.format.blockColumns, &layout.type, &layout.indexType})
+    for (const int64_t *field :
+         {&layout.format.rank, &layout.format.blockRows,
+          &layout.format.blockColumns, &layout.type, &layout.indexType})
       words.store(wordOf(field), *field);
     for (auto [number, level] : llvm::enumerate(layout.format)) {
       words.store(wordOf(&level.kind), int64_t(level.kind));
@@ -35,7 +37,9 @@ public:
     auto next = buffers.begin();
     layout.forEachArray([&](SparseView::Span &span, TenonType) {
       Value buffer = *next++;
-      words.store(wordOf(&span.data), create<memref::ExtractAlignedPointerAsIndexOp>(buffer).getResult());
+      words.store(
+          wordOf(&span.data),
+          create<memref::ExtractAlignedPointerAsIndexOp>(buffer).getResult());
       words.store(wordOf(&span.count), Buffer::flatten(buffer).length());
     });
   }
@@ -44,8 +48,10 @@ public:
   SmallVector<Value> allocateArrays() {
     SmallVector<Value> buffers;
     layout.forEachArray([&](SparseView::Span &span, TenonType type) {
-      buffers.push_back(Buffer::allocate(fromTenonType(type, builder().getContext()),
-                                         words.loadIndex(wordOf(&span.count))).value());
+      buffers.push_back(
+          Buffer::allocate(fromTenonType(type, builder().getContext()),
+                           words.loadIndex(wordOf(&span.count)))
+              .value());
     });
     setArrays(buffers);
     return buffers;
@@ -66,27 +72,35 @@ private:
 SmallVector<Type> arrayTypesOf(RankedTensorType type) {
   if (!ta::isSparse(type))
     return {type};
-  auto flat = [](Type element) { return RankedTensorType::get({ShapedType::kDynamic}, element); };
-  SmallVector<Type> types(ta::formatOf(type).arrayCount() - 2,
-                          flat(IntegerType::get(type.getContext(), ta::indexWidthOf(type))));
+  auto flat = [](Type element) {
+    return RankedTensorType::get({ShapedType::kDynamic}, element);
+  };
+  SmallVector<Type> types(
+      ta::formatOf(type).arrayCount() - 2,
+      flat(IntegerType::get(type.getContext(), ta::indexWidthOf(type))));
   types.push_back(flat(type.getElementType()));
   return types;
 }
 
-Expanded emitConversion(const Expanded &from, RankedTensorType type, ArrayRef<int64_t> permutation) {
+Expanded emitConversion(const Expanded &from, RankedTensorType type,
+                        ArrayRef<int64_t> permutation) {
   Format renamed = ta::formatOf(from.type);
   SmallVector<Value> sizes = from.sizes;
   for (auto [number, place] : llvm::enumerate(permutation)) {
     sizes[place] = from.sizes[number];
-    renamed.levels[number].dimension = permutation[renamed.levels[number].dimension];
+    renamed.levels[number].dimension =
+        permutation[renamed.levels[number].dimension];
   }
-  auto compute = create<rt::ComputeOp>(from.arrays, ValueRange(), arrayTypesOf(type));
+  auto compute =
+      create<rt::ComputeOp>(from.arrays, ValueRange(), arrayTypesOf(type));
   InBlock inside(compute.getBody());
-  ViewWriter source(renamed, from.type, sizes), result(ta::formatOf(type), type, sizes);
+  ViewWriter source(renamed, from.type, sizes),
+      result(ta::formatOf(type), type, sizes);
   source.setArrays(compute.getBody()->getArguments());
   SmallVector<Value> arguments{source.words.value(), result.words.value()};
-  arguments.push_back(
-      create<rt::CallOp>(builder().getIndexType(), "tenon_measure_conversion", arguments).getResult(0));
+  arguments.push_back(create<rt::CallOp>(builder().getIndexType(),
+                                         "tenon_measure_conversion", arguments)
+                          .getResult(0));
   SmallVector<Value> arrays = result.allocateArrays();
   create<rt::CallOp>(TypeRange(), "tenon_finish_conversion", arguments);
   source.words.release();
@@ -100,7 +114,8 @@ void emitPrint(const Expanded &tensor) {
   if (!format.isAppendable()) {
     Format rows;
     Format::parse("CSR", 2, rows);
-    return emitPrint(emitConversion(tensor, ta::withFormat(tensor.type, rows), {0, 1}));
+    return emitPrint(
+        emitConversion(tensor, ta::withFormat(tensor.type, rows), {0, 1}));
   }
   auto compute = create<rt::ComputeOp>(tensor.arrays, ValueRange());
   InBlock inside(compute.getBody());

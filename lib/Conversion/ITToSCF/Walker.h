@@ -39,6 +39,9 @@ public:
     llvm::DenseMap<mlir::Value, std::shared_ptr<RowWorkspace>> rows;
     /// Null for a dense result.
     Assembler *assembler = nullptr;
+    /// Where given, takes a dense result's elements in place of its buffer.
+    std::function<void(llvm::ArrayRef<Scalar> coordinates, Scalar, Lanes)>
+        epilogue;
   };
 
   /// With `vectorBytes` 0 the loops are plain.
@@ -87,24 +90,31 @@ private:
   /// Takes the accesses down the levels whose coordinates are known.
   void resolve(llvm::ArrayRef<int> accesses, Scope &scope) const;
   Scalar isPresent(int access, const Scope &scope) const;
-  Scalar evaluate(const Presence &presence, llvm::function_ref<Scalar(int)> operand) const;
+  Scalar evaluate(const Presence &presence,
+                  llvm::function_ref<Scalar(int)> operand) const;
   /// Runs `body` where `presence` holds, with what that implies.
-  void guard(const Presence &presence, Scope scope, llvm::function_ref<void(Scope)> body);
+  void guard(const Presence &presence, Scope scope,
+             llvm::function_ref<void(Scope)> body);
   /// Runs `body` at the result's place for the coordinates that are known.
-  void enterResult(mlir::Operation *op, Scope scope, llvm::function_ref<void(Scope)> body);
-  bool isCounting() const { return operands.assembler && operands.assembler->isCounting(); }
+  void enterResult(mlir::Operation *op, Scope scope,
+                   llvm::function_ref<void(Scope)> body);
+  bool isCounting() const {
+    return operands.assembler && operands.assembler->isCounting();
+  }
 
   void emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
                 std::optional<Range> chunk = {});
   void emitIteration(const Loop &loop, Scalar coordinate, Scope scope);
-  const Level *listingLevel(int access, const Loop &loop, const Scope &scope) const;
+  const Level *listingLevel(int access, const Loop &loop,
+                            const Scope &scope) const;
   void emitDense(const Loop &loop, const Scope &scope);
   void emitVectors(const Loop &loop, Scope scope);
   void emitList(const Loop &loop, const Driver &driver, const Scope &scope);
-  void emitTwoLists(const Loop &loop, llvm::MutableArrayRef<Driver> drivers, const Scope &scope);
+  void emitTwoLists(const Loop &loop, llvm::MutableArrayRef<Driver> drivers,
+                    const Scope &scope);
   /// Gives the steps at which the drivers stop.
-  Values emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers, const Presence &goesOn,
-                   bool mayBeDense, const Scope &scope);
+  Values emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers,
+                   const Presence &goesOn, bool mayBeDense, const Scope &scope);
 
   const TreeAnalysis &analysis;
   Operands operands;

@@ -17,30 +17,37 @@ it::TreeOp lowerComputation(const Computation &computation) {
   SmallVector<Value> shape;
   for (unsigned label : computation.result.labels)
     shape.push_back(computation.sizes[label]);
-  return it::buildTree(type, shape, computation.reduction.value_or(Reduction::Add), [&](Value out) {
-    it::buildLoops(computation.sizes, [&](it::Labels labels) {
-      auto access = [&](Value tensor, const Labels &used) {
-        return Access::plain(tensor, llvm::map_to_vector(used, [&](unsigned l) { return labels[l]; }));
-      };
-      SmallVector<Access> inputs;
-      for (const Operand &input : computation.inputs)
-        inputs.push_back(access(input.tensor, input.labels));
-      it::buildStatement(access(out, computation.result.labels), inputs, computation.reduction,
-                         [&](ArrayRef<Element> in) {
-                           Element term = computation.body(in, llvm::to_vector_of<Scalar>(labels));
-                           if (computation.alpha)
-                             term.value = term.value * computation.alpha;
-                           return term;
-                         });
-    });
-  });
+  return it::buildTree(
+      type, shape, computation.reduction.value_or(Reduction::Add),
+      [&](Value out) {
+        it::buildLoops(computation.sizes, [&](it::Labels labels) {
+          auto access = [&](Value tensor, const Labels &used) {
+            return Access::plain(tensor,
+                                 llvm::map_to_vector(used, [&](unsigned l) {
+                                   return labels[l];
+                                 }));
+          };
+          SmallVector<Access> inputs;
+          for (const Operand &input : computation.inputs)
+            inputs.push_back(access(input.tensor, input.labels));
+          it::buildStatement(access(out, computation.result.labels), inputs,
+                             computation.reduction, [&](ArrayRef<Element> in) {
+                               Element term = computation.body(
+                                   in, llvm::to_vector_of<Scalar>(labels));
+                               if (computation.alpha)
+                                 term.value = term.value * computation.alpha;
+                               return term;
+                             });
+        });
+      });
 }
 
 Access through(const Window &window, Value tensor, ValueRange labels) {
   Access access{tensor};
   for (const Window::Axis &axis : window.axes)
     access.subscripts.push_back(
-        {axis.label < 0 ? axis.position : labels[axis.label], axis.step, axis.begin});
+        {axis.label < 0 ? axis.position : labels[axis.label], axis.step,
+         axis.begin});
   return access;
 }
 
@@ -55,7 +62,8 @@ it::TreeOp lowerSlice(SliceOp op) {
     }
   return it::buildTree(op.getType(), lengths, Reduction::Add, [&](Value out) {
     it::buildLoops(lengths, [&](it::Labels labels) {
-      it::buildCopy(Access::plain(out, labels), through(window, op.getTensor(), labels));
+      it::buildCopy(Access::plain(out, labels),
+                    through(window, op.getTensor(), labels));
     });
   });
 }
@@ -69,23 +77,29 @@ it::TreeOp lowerSet(SetOp op) {
   exact.blockRows = exact.blockColumns = 1;
   for (int64_t level = 0; level < exact.rank; ++level)
     exact.levels[level].kind = LevelKind::Compressed;
-  unsigned width = std::max(indexWidthOf(op.getType()), indexWidthOf(op.getValue().getType()));
+  unsigned width = std::max(indexWidthOf(op.getType()),
+                            indexWidthOf(op.getValue().getType()));
   Value first;
   if (window.lengths.empty() && op.getValue().getType().getRank())
     first = indexConstant(0);
-  Value placed = it::buildTree(withFormat(op.getType(), exact, width), sizes, Reduction::Add, [&](Value out) {
-    it::buildLoops(window.lengths, [&](it::Labels labels) {
-      it::buildCopy(through(window, out, labels),
-                    Access::plain(op.getValue(), first ? it::Labels{first} : labels));
-    });
-  });
+  Value placed = it::buildTree(
+      withFormat(op.getType(), exact, width), sizes, Reduction::Add,
+      [&](Value out) {
+        it::buildLoops(window.lengths, [&](it::Labels labels) {
+          it::buildCopy(
+              through(window, out, labels),
+              Access::plain(op.getValue(), first ? it::Labels{first} : labels));
+        });
+      });
   return it::buildTree(op.getType(), sizes, Reduction::Add, [&](Value out) {
     it::buildLoops(sizes, [&](it::Labels labels) {
       it::buildStatement(
           Access::plain(out, labels),
-          {Access::plain(placed, labels), Access::plain(op.getTensor(), labels)}, {},
-          [&](ArrayRef<Element> in) -> Element {
-            Scalar inside = window.locate(llvm::to_vector_of<Scalar>(labels)).first;
+          {Access::plain(placed, labels),
+           Access::plain(op.getTensor(), labels)},
+          {}, [&](ArrayRef<Element> in) -> Element {
+            Scalar inside =
+                window.locate(llvm::to_vector_of<Scalar>(labels)).first;
             return {select(in[0].present, in[0].value, in[1].value),
                     in[0].present || (in[1].present && !inside)};
           });
@@ -96,8 +110,10 @@ it::TreeOp lowerSet(SetOp op) {
 /// For a dense result, the dimensions over which a sparse tensor picks from it.
 using Samples = DenseMap<Operation *, SmallVector<unsigned>>;
 
-/// Notes the dense inputs of a new tree that are worth computing entry by entry.
-void findSampled(it::TreeOp tree, ArrayRef<unsigned> ownSample, Samples &samples) {
+/// Notes the dense inputs of a new tree that are worth computing entry by
+/// entry.
+void findSampled(it::TreeOp tree, ArrayRef<unsigned> ownSample,
+                 Samples &samples) {
   it::ComputeOp statement = it::resultStatement(tree);
   SmallVector<Access> inputs = it::inputsOf(statement);
   SmallVector<it::Labels> patterns;
@@ -109,13 +125,14 @@ void findSampled(it::TreeOp tree, ArrayRef<unsigned> ownSample, Samples &samples
   for (auto [index, input] : llvm::enumerate(inputs))
     if (isSparse(input.tensor) && presence.needs(index))
       patterns.push_back(llvm::filter_to_vector<4>(
-          it::labelsAround(statement), [&](Value label) { return input.isStructural(label); }));
+          it::labelsAround(statement),
+          [&](Value label) { return input.isStructural(label); }));
 
   for (const Access &input : inputs) {
     Operation *producer = input.tensor.getDefiningOp();
-    if (isSparse(input.tensor) || !isComputation(producer) || !input.isPermutation() ||
-        producer->getBlock() != tree->getBlock() || !producer->hasOneUse() ||
-        isTimedApart(producer, tree))
+    if (isSparse(input.tensor) || !isComputation(producer) ||
+        !input.isPermutation() || producer->getBlock() != tree->getBlock() ||
+        !producer->hasOneUse() || isTimedApart(producer, tree))
       continue;
     for (const it::Labels &pattern : patterns) {
       SmallVector<unsigned> axes;
@@ -148,7 +165,7 @@ void convertToIndexTrees(func::FuncOp function) {
         !isSparse(op->getResult(0)))
       continue;
     BuilderScope scope(op);
-    it::TreeOp tree = isComputation(op) ? lowerComputation(describe(op))
+    it::TreeOp tree = isComputation(op)  ? lowerComputation(describe(op))
                       : isa<SliceOp>(op) ? lowerSlice(mlir::cast<SliceOp>(op))
                                          : lowerSet(mlir::cast<SetOp>(op));
     tree->setDiscardableAttrs(op->getDiscardableAttrDictionary());

@@ -20,9 +20,11 @@ Value filled(Scalar value, ValueRange sizes) {
 }
 
 /// `body` takes the inputs' elements, the coordinates and the result's element.
-Value generic(ArrayRef<Operand> inputs, const Operand &init, unsigned labelCount,
-              function_ref<Scalar(ArrayRef<Element>, ArrayRef<Scalar>, Scalar)> body) {
-  SmallVector<utils::IteratorType> iterators(labelCount, utils::IteratorType::reduction);
+Value generic(
+    ArrayRef<Operand> inputs, const Operand &init, unsigned labelCount,
+    function_ref<Scalar(ArrayRef<Element>, ArrayRef<Scalar>, Scalar)> body) {
+  SmallVector<utils::IteratorType> iterators(labelCount,
+                                             utils::IteratorType::reduction);
   for (unsigned label : init.labels)
     iterators[label] = utils::IteratorType::parallel;
   auto op = create<linalg::GenericOp>(
@@ -38,13 +40,16 @@ Value generic(ArrayRef<Operand> inputs, const Operand &init, unsigned labelCount
         SmallVector<Scalar> coordinates;
         for (unsigned label : llvm::seq(labelCount))
           coordinates.push_back(create<linalg::IndexOp>(label).getResult());
-        create<linalg::YieldOp>(body(elements, coordinates, arguments.back()).value());
+        create<linalg::YieldOp>(
+            body(elements, coordinates, arguments.back()).value());
       });
   eraseDeadOperations(op);
   return op.getResult(0);
 }
 
-Labels firstLabels(size_t count) { return listOf(llvm::maskTrailingOnes<LabelSet>(count)); }
+Labels firstLabels(size_t count) {
+  return listOf(llvm::maskTrailingOnes<LabelSet>(count));
+}
 
 Value lowerComputation(const Computation &computation) {
   Type element = getElementTypeOrSelf(computation.result.tensor);
@@ -57,34 +62,37 @@ Value lowerComputation(const Computation &computation) {
     return computation.alpha ? value * computation.alpha : value;
   };
   if (!computation.reduction)
-    return generic(computation.inputs, {emptyTensor(shape, element), kept}, count,
-                   [&](auto inputs, auto coordinates, Scalar) {
-                     return scale(computation.body(inputs, coordinates).orZero());
+    return generic(computation.inputs, {emptyTensor(shape, element), kept},
+                   count, [&](auto inputs, auto coordinates, Scalar) {
+                     return scale(
+                         computation.body(inputs, coordinates).orZero());
                    });
 
   // Any term will do, and the largest keeps to one of the usual combiners.
   bool any = computation.reduction == Reduction::Any;
   Reduction reduction = any ? Reduction::Max : *computation.reduction;
   Value sum = generic(
-      computation.inputs, {filled(identityOf(reduction, element), shape), kept}, count,
-      [&](auto inputs, auto coordinates, Scalar partial) {
+      computation.inputs, {filled(identityOf(reduction, element), shape), kept},
+      count, [&](auto inputs, auto coordinates, Scalar partial) {
         Element term = computation.body(inputs, coordinates);
-        return reduce(reduction, partial,
-                      select(term.present, term.value, identityOf(reduction, element)));
+        return reduce(
+            reduction, partial,
+            select(term.present, term.value, identityOf(reduction, element)));
       });
   if (!any && !computation.alpha)
     return sum;
   Labels same = firstLabels(kept.size());
-  return generic({{sum, same}}, {emptyTensor(shape, element), same}, same.size(),
-                 [&](auto inputs, auto, Scalar) {
-                   Scalar value = inputs[0].value;
-                   if (!any)
-                     return scale(value);
-                   Scalar hasTerms = flag(true);
-                   for (unsigned label : listOf(setOf(firstLabels(count)) & ~setOf(kept)))
-                     hasTerms = hasTerms && Scalar(computation.sizes[label]) > 0;
-                   return select(hasTerms, value, 0);
-                 });
+  return generic(
+      {{sum, same}}, {emptyTensor(shape, element), same}, same.size(),
+      [&](auto inputs, auto, Scalar) {
+        Scalar value = inputs[0].value;
+        if (!any)
+          return scale(value);
+        Scalar hasTerms = flag(true);
+        for (unsigned label : listOf(setOf(firstLabels(count)) & ~setOf(kept)))
+          hasTerms = hasTerms && Scalar(computation.sizes[label]) > 0;
+        return select(hasTerms, value, 0);
+      });
 }
 
 /// The offsets, sizes and strides of upstream's slices.
@@ -111,35 +119,41 @@ Value lowerSlice(SliceOp op) {
   Type element = op.getType().getElementType();
   if (op.getType().getRank() == 0)
     return create<tensor::FromElementsOp>(
-        op.getType(), create<tensor::ExtractOp>(op.getTensor(), op.getSubscripts()).getResult());
+        op.getType(),
+        create<tensor::ExtractOp>(op.getTensor(), op.getSubscripts())
+            .getResult());
   SliceBounds bounds{Window(op.getSubscripts())};
   return create<tensor::ExtractSliceOp>(
-      RankedTensorType::get(staticShapeOf(bounds.lengths), element), op.getTensor(),
-      bounds.offsets, bounds.sizes, bounds.strides);
+      RankedTensorType::get(staticShapeOf(bounds.lengths), element),
+      op.getTensor(), bounds.offsets, bounds.sizes, bounds.strides);
 }
 
 Value lowerSet(SetOp op) {
   Type element = op.getType().getElementType();
   Window window(op.getSubscripts());
   if (window.lengths.empty())
-    return create<tensor::InsertOp>(create<tensor::ExtractOp>(op.getValue(), ValueRange()),
-                                    op.getTensor(), op.getSubscripts());
+    return create<tensor::InsertOp>(
+        create<tensor::ExtractOp>(op.getValue(), ValueRange()), op.getTensor(),
+        op.getSubscripts());
   SliceBounds bounds(window);
   if (bounds.lengths.size() == window.lengths.size()) {
     Value value = createOrFold<tensor::CastOp>(
-        RankedTensorType::get(staticShapeOf(bounds.lengths), element), op.getValue());
+        RankedTensorType::get(staticShapeOf(bounds.lengths), element),
+        op.getValue());
     return create<tensor::InsertSliceOp>(value, op.getTensor(), bounds.offsets,
                                          bounds.sizes, bounds.strides);
   }
   // A diagonal. One element of padding gives the places off it one to read.
   Labels same = firstLabels(window.axes.size());
-  SmallVector<OpFoldResult> none(window.lengths.size(), builder().getIndexAttr(0));
-  SmallVector<OpFoldResult> one(window.lengths.size(), builder().getIndexAttr(1));
+  SmallVector<OpFoldResult> none(window.lengths.size(),
+                                 builder().getIndexAttr(0));
+  SmallVector<OpFoldResult> one(window.lengths.size(),
+                                builder().getIndexAttr(1));
   Value padded = create<tensor::PadOp>(Type(), op.getValue(), none, one,
                                        constant(0, element).value());
   return generic({{op.getTensor(), same}},
-                 {emptyTensor(extentsOf(op.getTensor()), element), same}, same.size(),
-                 [&](auto inputs, auto coordinates, Scalar) {
+                 {emptyTensor(extentsOf(op.getTensor()), element), same},
+                 same.size(), [&](auto inputs, auto coordinates, Scalar) {
                    auto [inside, labels] = window.locate(coordinates);
                    SmallVector<Value> place;
                    for (Scalar label : labels)
@@ -178,7 +192,8 @@ void convertToLinalg(func::FuncOp function) {
     BuilderScope scope(op);
     Value result = op->getResult(0);
     if (!result.use_empty())
-      result.replaceAllUsesWith(createOrFold<tensor::CastOp>(result.getType(), lower(op)));
+      result.replaceAllUsesWith(
+          createOrFold<tensor::CastOp>(result.getType(), lower(op)));
     op->erase();
   }
   if (!dense.empty())

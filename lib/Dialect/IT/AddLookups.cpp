@@ -39,7 +39,8 @@ ComputeOp addLookup(ComputeOp statement) {
   BuilderScope scope(splitAt(labelsAround(statement)[depth - saved]));
   Access access = inputsOf(statement)[best];
   Value column = access.byLevel().back().index;
-  WorkspaceOp lookup = buildWorkspace(getElementTypeOrSelf(access.tensor), sizeOf(column));
+  WorkspaceOp lookup =
+      buildWorkspace(getElementTypeOrSelf(access.tensor), sizeOf(column));
   lookup.setLookup(true);
   buildLoops(sizeOf(column), [&](Labels fresh) {
     IRMapping renamed;

@@ -38,7 +38,8 @@ void addWorkspace(TreeOp tree) {
   auto isKept = [&](Value label) { return target.uses(label); };
   auto *firstReduced = llvm::find_if_not(labels, isKept);
   // The generator keeps a result of rank 0 in a register itself.
-  if (!statement.getReduction() || firstReduced == labels.end() || target.subscripts.empty())
+  if (!statement.getReduction() || firstReduced == labels.end() ||
+      target.subscripts.empty())
     return;
   if (ta::isSparse(target.tensor)) {
     if (std::count_if(firstReduced, labels.end(), isKept) <= 1)
@@ -48,7 +49,8 @@ void addWorkspace(TreeOp tree) {
   auto *innerReduced = llvm::find_if(llvm::reverse(labels), isKept).base();
   if (innerReduced != labels.end())
     collect(statement, *innerReduced,
-            innerReduced == firstReduced ? std::nullopt : statement.getReduction());
+            innerReduced == firstReduced ? std::nullopt
+                                         : statement.getReduction());
 }
 
 } // namespace

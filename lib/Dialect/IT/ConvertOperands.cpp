@@ -15,7 +15,8 @@ StoredOperand levelsOf(const Access &access) {
   StoredOperand operand;
   for (const Format::Level &level : access.format()) {
     int depth = depthOf(access.subscripts[level.dimension].index);
-    operand.levels.push_back({operand.has(depth) ? -1 : depth, !level.hasCoordinates()});
+    operand.levels.push_back(
+        {operand.has(depth) ? -1 : depth, !level.hasCoordinates()});
   }
   return operand;
 }
@@ -34,8 +35,9 @@ bool isAffordable(Value label, TreeOp tree) {
   };
   return tree
       .walk([&](ComputeOp statement) {
-        return llvm::any_of(accessesOf(statement), spends) ? WalkResult::interrupt()
-                                                           : WalkResult::advance();
+        return llvm::any_of(accessesOf(statement), spends)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
       })
       .wasInterrupted();
 }
@@ -45,7 +47,8 @@ Format formatForLoops(const Access &access, TreeOp tree) {
   Format format = Format::dense(access.subscripts.size());
   MutableArrayRef levels(format.levels, format.rank);
   std::ranges::sort(levels, {}, [&](Format::Level level) {
-    return std::pair(depthOf(access.subscripts[level.dimension].index), level.dimension);
+    return std::pair(depthOf(access.subscripts[level.dimension].index),
+                     level.dimension);
   });
   for (Format::Level &level : levels)
     level.kind = LevelKind::Compressed;
@@ -56,23 +59,27 @@ Format formatForLoops(const Access &access, TreeOp tree) {
 }
 
 SmallVector<int64_t> samePlaces(Value tensor) {
-  return llvm::to_vector(llvm::seq(mlir::cast<ShapedType>(tensor.getType()).getRank()));
+  return llvm::to_vector(
+      llvm::seq(mlir::cast<ShapedType>(tensor.getType()).getRank()));
 }
 
 /// Converts once, and outside the loops of the program that leave it as it is.
 Value converted(Value tensor, const Format &format, TreeOp tree) {
   Operation *place = tree;
-  while (isa<LoopLikeOpInterface>(place->getParentOp()) &&
-         !place->getParentOp()->isAncestor(tensor.getParentBlock()->getParentOp()))
+  while (
+      isa<LoopLikeOpInterface>(place->getParentOp()) &&
+      !place->getParentOp()->isAncestor(tensor.getParentBlock()->getParentOp()))
     place = place->getParentOp();
   Type type = ta::withFormat(tensor.getType(), format);
   for (Operation *user : tensor.getUsers())
     if (auto earlier = dyn_cast<ConvertOp>(user);
-        earlier && earlier.getType() == type && user->getBlock() == place->getBlock() &&
-        user->isBeforeInBlock(place) && llvm::is_sorted(earlier.getPermutation()))
+        earlier && earlier.getType() == type &&
+        user->getBlock() == place->getBlock() && user->isBeforeInBlock(place) &&
+        llvm::is_sorted(earlier.getPermutation()))
       return earlier;
   BuilderScope scope(place);
-  return create<ConvertOp>(type, ta::extentsOf(tensor), tensor, samePlaces(tensor));
+  return create<ConvertOp>(type, ta::extentsOf(tensor), tensor,
+                           samePlaces(tensor));
 }
 
 /// A copy that would need a conversion anyway is nothing but one.
@@ -91,10 +98,12 @@ bool replaceCopy(TreeOp tree) {
     return false;
   SmallVector<int64_t> places;
   for (const Subscript &subscript : input.subscripts)
-    places.push_back(llvm::find(target.subscripts, subscript) - target.subscripts.begin());
+    places.push_back(llvm::find(target.subscripts, subscript) -
+                     target.subscripts.begin());
   BuilderScope scope(tree);
   tree.replaceAllUsesWith(
-      create<ConvertOp>(tree.getType(), tree.getSizes(), input.tensor, places).getResult());
+      create<ConvertOp>(tree.getType(), tree.getSizes(), input.tensor, places)
+          .getResult());
   tree.erase();
   return true;
 }
@@ -106,12 +115,14 @@ void convertResult(TreeOp tree) {
       levelsOf(target).canBeAppendedTo(depthsAround(statement)))
     return;
   Type wanted = tree.getType();
-  RankedTensorType written = ta::withFormat(wanted, formatForLoops(target, tree));
+  RankedTensorType written =
+      ta::withFormat(wanted, formatForLoops(target, tree));
   tree.getResult().setType(written);
   target.tensor.setType(written);
   BuilderScope scope(tree);
   builder().setInsertionPointAfter(tree);
-  auto conversion = create<ConvertOp>(wanted, tree.getSizes(), tree, samePlaces(tree));
+  auto conversion =
+      create<ConvertOp>(wanted, tree.getSizes(), tree, samePlaces(tree));
   tree.getResult().replaceAllUsesExcept(conversion, conversion);
 }
 
@@ -126,8 +137,9 @@ void convertOperands(func::FuncOp function) {
     tree.walk([&](ComputeOp statement) {
       for (auto [index, input] : llvm::enumerate(inputsOf(statement)))
         if (!levelsOf(input).canBeRead(depthsAround(statement)))
-          statement->setOperand(index + 1,
-                                converted(input.tensor, formatForLoops(input, tree), tree));
+          statement->setOperand(
+              index + 1,
+              converted(input.tensor, formatForLoops(input, tree), tree));
     });
     convertResult(tree);
   }

@@ -15,7 +15,8 @@ constexpr size_t kMostLabels = 6, kMostInputs = 12;
 /// Whether the statement's value is the input's times something else.
 bool isLinearIn(ComputeOp statement, unsigned input) {
   Value value = statement.getBody().getArgument(2 * input);
-  while (value.hasOneUse() && isa<arith::MulFOp, arith::MulIOp, arith::NegFOp>(*value.user_begin()))
+  while (value.hasOneUse() &&
+         isa<arith::MulFOp, arith::MulIOp, arith::NegFOp>(*value.user_begin()))
     value = value.user_begin()->getResult(0);
   return value.hasOneUse() && isa<YieldOp>(*value.user_begin());
 }
@@ -29,7 +30,8 @@ bool joinsSums(ComputeOp consumer, unsigned input, ComputeOp producer) {
   auto isSparse = [](Value tensor) { return ta::isSparse(tensor); };
   return producer.getReduction() == Reduction::Add &&
          consumer.getReduction() == Reduction::Add && keepsEntries &&
-         isLinearIn(consumer, input) && tree.getMethod() == ta::MaskMethod::Auto &&
+         isLinearIn(consumer, input) &&
+         tree.getMethod() == ta::MaskMethod::Auto &&
          labelsAround(producer).size() <= kMostLabels &&
          llvm::any_of(producer.getTensors().drop_front(), isSparse);
 }
@@ -37,13 +39,16 @@ bool joinsSums(ComputeOp consumer, unsigned input, ComputeOp producer) {
 /// Whether a producer's labels can simply be replaced by these subscripts.
 bool isRenaming(const Access &access) {
   return llvm::all_of(access.subscripts, [](const Subscript &subscript) {
-    return subscript.isPlain() || (!isLabel(subscript.index) && subscript.step == 1 && subscript.offset <= 0);
+    return subscript.isPlain() ||
+           (!isLabel(subscript.index) && subscript.step == 1 &&
+            subscript.offset <= 0);
   });
 }
 
 /// Rebuilds the tree's body with the producer's in place of one input.
 void merge(TreeOp tree, unsigned input, TreeOp source) {
-  ComputeOp consumer = resultStatement(tree), producer = resultStatement(source);
+  ComputeOp consumer = resultStatement(tree),
+            producer = resultStatement(source);
   SmallVector<Access> inputs = inputsOf(consumer);
   Access produced = targetOf(producer);
   Labels labels = labelsAround(consumer);
@@ -56,7 +61,8 @@ void merge(TreeOp tree, unsigned input, TreeOp source) {
   buildLoops(llvm::map_to_vector(labels, sizeOf), [&](Labels fresh) {
     IRMapping renamed;
     renamed.map(labels, fresh);
-    for (auto [own, read] : llvm::zip(produced.subscripts, inputs[input].subscripts))
+    for (auto [own, read] :
+         llvm::zip(produced.subscripts, inputs[input].subscripts))
       renamed.map(own.index, renamed.lookupOrDefault(read.index));
     SmallVector<Access> merged;
     for (ComputeOp statement : {consumer, producer})
@@ -65,7 +71,8 @@ void merge(TreeOp tree, unsigned input, TreeOp source) {
     buildStatement(
         targetOf(consumer).renamed(renamed), merged, consumer.getReduction(),
         [&](ArrayRef<Element> all) {
-          Element inner = repeatBody(producer, all.drop_front(inputs.size()), renamed);
+          Element inner =
+              repeatBody(producer, all.drop_front(inputs.size()), renamed);
           SmallVector<Element> outer(all.take_front(inputs.size()));
           outer[input] = inner;
           if (!ta::isSparse(source.getType()) && !producer.getReduction())
@@ -87,11 +94,13 @@ bool fuseOneInput(TreeOp tree) {
   for (auto [input, access] : llvm::enumerate(inputsOf(consumer))) {
     TreeOp source = soleProducer(consumer, access);
     // A loop that the input does not vary with would repeat its work.
-    if (!source || !isRenaming(access) || !llvm::all_of(labelsAround(consumer),
-                                 [&](Value label) { return access.uses(label); }))
+    if (!source || !isRenaming(access) ||
+        !llvm::all_of(labelsAround(consumer),
+                      [&](Value label) { return access.uses(label); }))
       continue;
     ComputeOp producer = resultStatement(source);
-    if (consumer.getTensors().size() + producer.getTensors().size() > kMostInputs ||
+    if (consumer.getTensors().size() + producer.getTensors().size() >
+            kMostInputs ||
         (producer.getReduction() && !joinsSums(consumer, input, producer)))
       continue;
     merge(tree, input, source);

@@ -23,34 +23,41 @@ static int64_t rankOf(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getRank();
 }
 
-void TreeOp::getAsmBlockArgumentNames(Region &region, OpAsmSetValueNameFn name) {
+void TreeOp::getAsmBlockArgumentNames(Region &region,
+                                      OpAsmSetValueNameFn name) {
   for (Value argument : region.getArguments())
     name(argument, "out");
 }
 
 LogicalResult TreeOp::verifyRegions() {
-  if (int64_t(getSizes().size()) != getType().getRank() || getType().getRank() > kMaxLevels)
+  if (int64_t(getSizes().size()) != getType().getRank() ||
+      getType().getRank() > kMaxLevels)
     return emitOpError("needs a size for each dimension, of 32 at most");
-  if (getBody()->getNumArguments() != 1 || getBody()->getArgument(0).getType() != getType())
+  if (getBody()->getNumArguments() != 1 ||
+      getBody()->getArgument(0).getType() != getType())
     return emitOpError("needs a block whose one argument is its result");
   Value out = getBody()->getArgument(0);
   if (!out.hasOneUse() || !isa<ComputeOp>(*out.user_begin()) ||
       out.use_begin()->getOperandNumber() != 0)
-    return emitOpError("needs one statement that writes its result, and none that reads it");
+    return emitOpError(
+        "needs one statement that writes its result, and none that reads it");
   WalkResult foreign = walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<ComputeOp>(op))
       return WalkResult::skip();
-    return op == *this || isa<IndicesOp, WorkspaceOp>(op) ? WalkResult::advance()
-                                                          : WalkResult::interrupt();
+    return op == *this || isa<IndicesOp, WorkspaceOp>(op)
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
   });
   if (foreign.wasInterrupted())
     return emitOpError("holds only loops, workspaces and statements");
   return success();
 }
 
-void IndicesOp::getAsmBlockArgumentNames(Region &region, OpAsmSetValueNameFn name) {
+void IndicesOp::getAsmBlockArgumentNames(Region &region,
+                                         OpAsmSetValueNameFn name) {
   for (auto [index, label] : llvm::enumerate(region.getArguments()))
-    name(label, std::string(1, char('i' + (labelsAround(*this).size() + index) % 18)));
+    name(label,
+         std::string(1, char('i' + (labelsAround(*this).size() + index) % 18)));
 }
 
 // it.itIndices (%i in %rows, %j in %columns) { ... }
@@ -60,20 +67,22 @@ ParseResult IndicesOp::parse(OpAsmParser &parser, OperationState &state) {
   auto parseLoop = [&]() -> ParseResult {
     OpAsmParser::UnresolvedOperand size;
     labels.emplace_back().type = index;
-    return failure(parser.parseArgument(labels.back()) || parser.parseKeyword("in") ||
-                   parser.parseOperand(size) ||
+    return failure(parser.parseArgument(labels.back()) ||
+                   parser.parseKeyword("in") || parser.parseOperand(size) ||
                    parser.resolveOperand(size, index, state.operands));
   };
-  return failure(parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseLoop) ||
-                 parser.parseRegion(*state.addRegion(), labels) ||
-                 parser.parseOptionalAttrDict(state.attributes));
+  return failure(
+      parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseLoop) ||
+      parser.parseRegion(*state.addRegion(), labels) ||
+      parser.parseOptionalAttrDict(state.attributes));
 }
 
 void IndicesOp::print(OpAsmPrinter &printer) {
   printer << " (";
-  llvm::interleaveComma(llvm::zip(getBody()->getArguments(), getSizes()), printer,
-                        [&](auto loop) {
-                          printer << std::get<0>(loop) << " in " << std::get<1>(loop);
+  llvm::interleaveComma(llvm::zip(getBody()->getArguments(), getSizes()),
+                        printer, [&](auto loop) {
+                          printer << std::get<0>(loop) << " in "
+                                  << std::get<1>(loop);
                         });
   printer << ") ";
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
@@ -81,7 +90,8 @@ void IndicesOp::print(OpAsmPrinter &printer) {
 }
 
 LogicalResult IndicesOp::verify() {
-  if (getSizes().empty() || !llvm::equal(getBody()->getArgumentTypes(), getSizes().getTypes()))
+  if (getSizes().empty() ||
+      !llvm::equal(getBody()->getArgumentTypes(), getSizes().getTypes()))
     return emitOpError("needs one label or more, each with a size");
   if (llvm::any_of(getSizes(), isLabel))
     return emitOpError("needs sizes from outside its tree");
@@ -100,8 +110,9 @@ LogicalResult WorkspaceOp::verify() {
     return emitOpError("has no statement that writes it");
   Block *block = (*this)->getBlock();
   for (OpOperand &use : getResult().getUses())
-    if (use.getOperandNumber() && !block->findAncestorOpInBlock(*writer)->isBeforeInBlock(
-                                      block->findAncestorOpInBlock(*use.getOwner())))
+    if (use.getOperandNumber() &&
+        !block->findAncestorOpInBlock(*writer)->isBeforeInBlock(
+            block->findAncestorOpInBlock(*use.getOwner())))
       return emitOpError("is read before the nest that writes it has ended");
   return success();
 }
@@ -114,21 +125,24 @@ ParseResult ComputeOp::parse(OpAsmParser &parser, OperationState &state) {
     std::optional<ta::Reduction> reduction = ta::symbolizeReduction(keyword);
     if (!reduction)
       return parser.emitError(parser.getNameLoc(), "has an unknown reduction");
-    properties.reduction = ta::ReductionAttr::get(parser.getContext(), *reduction);
+    properties.reduction =
+        ta::ReductionAttr::get(parser.getContext(), *reduction);
   }
   SmallVector<OpAsmParser::UnresolvedOperand> tensors, indices;
   SmallVector<int64_t> steps, offsets;
   auto parseSubscript = [&]() -> ParseResult {
     steps.push_back(1);
     offsets.push_back(Subscript::kWhole);
-    return failure(
-        parser.parseOperand(indices.emplace_back()) ||
-        (succeeded(parser.parseOptionalStar()) && parser.parseInteger(steps.back())) ||
-        (succeeded(parser.parseOptionalPlus()) && parser.parseInteger(offsets.back())));
+    return failure(parser.parseOperand(indices.emplace_back()) ||
+                   (succeeded(parser.parseOptionalStar()) &&
+                    parser.parseInteger(steps.back())) ||
+                   (succeeded(parser.parseOptionalPlus()) &&
+                    parser.parseInteger(offsets.back())));
   };
   auto parseAccess = [&]() -> ParseResult {
     return failure(parser.parseOperand(tensors.emplace_back()) ||
-                   parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseSubscript));
+                   parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                                  parseSubscript));
   };
   SmallVector<Type> types;
   Builder &builder = parser.getBuilder();
@@ -136,11 +150,13 @@ ParseResult ComputeOp::parse(OpAsmParser &parser, OperationState &state) {
       (succeeded(parser.parseOptionalKeyword("from")) &&
        parser.parseCommaSeparatedList(parseAccess)) ||
       parser.parseColonTypeList(types) ||
-      parser.resolveOperands(tensors, types, parser.getNameLoc(), state.operands) ||
+      parser.resolveOperands(tensors, types, parser.getNameLoc(),
+                             state.operands) ||
       parser.resolveOperands(indices, builder.getIndexType(), state.operands) ||
       parser.parseRegion(*state.addRegion()))
     return failure();
-  properties.operandSegmentSizes = {int32_t(tensors.size()), int32_t(indices.size())};
+  properties.operandSegmentSizes = {int32_t(tensors.size()),
+                                    int32_t(indices.size())};
   properties.steps = builder.getDenseI64ArrayAttr(steps);
   properties.offsets = builder.getDenseI64ArrayAttr(offsets);
   return success();
@@ -150,14 +166,18 @@ void ComputeOp::print(OpAsmPrinter &printer) {
   if (getReduction())
     printer << " " << ta::stringifyReduction(*getReduction());
   for (auto [index, access] : llvm::enumerate(accessesOf(*this))) {
-    printer << (index == 0 ? " " : index == 1 ? " from " : ", ") << access.tensor << "[";
-    llvm::interleaveComma(access.subscripts, printer, [&](const Subscript &subscript) {
-      printer << subscript.index;
-      if (subscript.step != 1)
-        printer << " * " << subscript.step;
-      if (subscript.offset != Subscript::kWhole)
-        printer << " + " << subscript.offset;
-    });
+    printer << (index == 0   ? " "
+                : index == 1 ? " from "
+                             : ", ")
+            << access.tensor << "[";
+    llvm::interleaveComma(access.subscripts, printer,
+                          [&](const Subscript &subscript) {
+                            printer << subscript.index;
+                            if (subscript.step != 1)
+                              printer << " * " << subscript.step;
+                            if (subscript.offset != Subscript::kWhole)
+                              printer << " + " << subscript.offset;
+                          });
     printer << "]";
   }
   printer << " : " << getTensors().getTypes() << " ";
@@ -170,7 +190,8 @@ LogicalResult ComputeOp::verify() {
     count += rankOf(tensor);
   if (getTensors().empty() || getIndices().size() != count ||
       getSteps().size() != count || getOffsets().size() != count ||
-      llvm::any_of(getTensors(), [](Value tensor) { return rankOf(tensor) > kMaxLevels; }))
+      llvm::any_of(getTensors(),
+                   [](Value tensor) { return rankOf(tensor) > kMaxLevels; }))
     return emitOpError("needs a target, and a subscript for each dimension");
   if (llvm::any_of(getSteps(), [](int64_t step) { return step < 1; }) ||
       llvm::any_of(llvm::zip(getSteps(), getOffsets()), [](auto range) {
@@ -180,13 +201,14 @@ LogicalResult ComputeOp::verify() {
     return emitOpError("needs positive steps, each with an offset from 0 up");
   auto tree = (*this)->getParentOfType<TreeOp>();
   Value target = getTensors()[0];
-  if (!tree || (!isWorkspace(target) && target.getParentBlock() != tree.getBody()))
+  if (!tree ||
+      (!isWorkspace(target) && target.getParentBlock() != tree.getBody()))
     return emitOpError("writes a workspace or the result of its tree");
   for (const Access &access : accessesOf(*this))
     if (isWorkspace(access.tensor) && !access.isPlain())
       return emitOpError("indexes a workspace by a plain label only");
-  return ta::verifyElementBody(*this, getBody(), getTensors().drop_front().getTypes(),
-                               target.getType());
+  return ta::verifyElementBody(
+      *this, getBody(), getTensors().drop_front().getTypes(), target.getType());
 }
 
 LogicalResult ConvertOp::verify() {
@@ -195,13 +217,15 @@ LogicalResult ConvertOp::verify() {
     return emitOpError("converts between sparse tensors of one element type");
   int64_t rank = getType().getRank();
   if (rankOf(getInput()) != rank || int64_t(getSizes().size()) != rank ||
-      int64_t(getPermutation().size()) != rank || !isPermutationVector(getPermutation()))
+      int64_t(getPermutation().size()) != rank ||
+      !isPermutationVector(getPermutation()))
     return emitOpError("needs a size and a place for each dimension");
   return success();
 }
 
 LogicalResult AssembleOp::verify() {
-  if (!ta::isSparse(getType()) || int64_t(getSizes().size()) != getType().getRank() ||
+  if (!ta::isSparse(getType()) ||
+      int64_t(getSizes().size()) != getType().getRank() ||
       int(getArrays().size()) != ta::formatOf(getType()).arrayCount() - 1)
     return emitOpError("needs the sizes and arrays of a sparse tensor");
   for (auto [index, array] : llvm::enumerate(getArrays()))

@@ -9,8 +9,8 @@ namespace tenon::it {
 namespace {
 
 // In units of one step of a plain loop, per entry.
-constexpr double kConvert = 8, kStoreSparse = 6, kAddToMemory = 2, kMergeStep = 2,
-                 kStrided = 2;
+constexpr double kConvert = 8, kStoreSparse = 6, kAddToMemory = 2,
+                 kMergeStep = 2, kStrided = 2;
 /// Elements that a step of a vector loop handles, as far as it pays.
 constexpr double kVectorGain = 8;
 /// Up to this many loops, every order is tried.
@@ -18,7 +18,9 @@ constexpr size_t kMostToPermute = 5;
 
 using Order = std::span<const int>;
 
-bool contains(Order labels, int label) { return std::ranges::count(labels, label); }
+bool contains(Order labels, int label) {
+  return std::ranges::count(labels, label);
+}
 
 int placeOf(Order order, int label) {
   return label < 0 ? -1 : std::ranges::find(order, label) - order.begin();
@@ -82,7 +84,8 @@ private:
                                          const LoopPlan &plan) {
     size_t shared = 0, rank = producer.target.levels.size();
     size_t least = std::max<size_t>(plan.depth, 1);
-    while (shared < plan.order.size() && producer.target.has(plan.order[shared]))
+    while (shared < plan.order.size() &&
+           producer.target.has(plan.order[shared]))
       ++shared;
     std::vector<LoopPlan> places;
     if (shared == rank && rank >= least)
@@ -94,14 +97,17 @@ private:
   }
 
   /// Each producer in turn takes its best place, given those of the others.
-  void placeProducers(const PlannedStatement &statement, LoopPlan &plan, double visits) {
+  void placeProducers(const PlannedStatement &statement, LoopPlan &plan,
+                      double visits) {
     for (const auto &producer : statement.producers)
-      plan.producers.push_back(producer ? placesFor(*producer, plan)[0] : LoopPlan());
+      plan.producers.push_back(producer ? placesFor(*producer, plan)[0]
+                                        : LoopPlan());
     evaluate(statement, plan, visits);
     for (size_t input = 0; input < statement.inputs.size(); ++input) {
       if (!statement.producers[input])
         continue;
-      for (const LoopPlan &place : placesFor(*statement.producers[input], plan)) {
+      for (const LoopPlan &place :
+           placesFor(*statement.producers[input], plan)) {
         LoopPlan trial = plan;
         trial.producers[input] = place;
         evaluate(statement, trial, visits);
@@ -121,7 +127,8 @@ private:
   }
 
   /// How many distinct coordinates an operand has over some of its labels.
-  double distinct(const StoredOperand &operand, Order labels, int extra = -1) const {
+  double distinct(const StoredOperand &operand, Order labels,
+                  int extra = -1) const {
     double volume = 1;
     for (size_t level = 0; level < operand.sparseDepth(); ++level)
       if (int label = operand.levels[level].label;
@@ -142,18 +149,20 @@ private:
     if (!isListed)
       return {sizes[label], sizes[label]};
     double count = distinct(operand, outer, label) / distinct(operand, outer);
-    return {count, count, true, isLast && !outer.empty() && !operand.has(outer.back())};
+    return {count, count, true,
+            isLast && !outer.empty() && !operand.has(outer.back())};
   }
 
-  Visits visitsOf(const PlannedStatement &statement, const LoopPlan *plan, Order outer,
-                  int label, double visits) const {
+  Visits visitsOf(const PlannedStatement &statement, const LoopPlan *plan,
+                  Order outer, int label, double visits) const {
     double size = sizes[label];
     auto ofInput = [&](int input) {
       const LoopPlan *inner = plan ? &plan->producers[input] : nullptr;
       if (!inner || inner->placement == Placement::Apart)
         return visitsOf(statement.inputs[input], outer, label);
       if (outer.size() < inner->depth)
-        return visitsOf(*statement.producers[input], nullptr, outer, label, visits);
+        return visitsOf(*statement.producers[input], nullptr, outer, label,
+                        visits);
       if (!statement.inputs[input].has(label))
         return Visits{size, size};
       double count = std::min(size, inner->terms / std::max(visits, 1.0));
@@ -168,21 +177,25 @@ private:
       return {std::min(a.hits, b.hits) / 2, steps, true};
     };
     auto either = [&](Visits a, Visits b) -> Visits {
-      return {std::min(size, a.hits + b.hits), a.steps + b.steps, a.isListed && b.isListed};
+      return {std::min(size, a.hits + b.hits), a.steps + b.steps,
+              a.isListed && b.isListed};
     };
-    return statement.presence.fold(Visits{size, size}, Visits{0, 0, true}, ofInput, both, either);
+    return statement.presence.fold(Visits{size, size}, Visits{0, 0, true},
+                                   ofInput, both, either);
   }
 
   /// Whether every tensor that has the label stores it last, and densely.
   static bool isContiguous(const PlannedStatement &statement, int label) {
     auto suits = [&](const StoredOperand &operand) {
-      return !operand.has(label) ||
-             (operand.levels.back().label == label && operand.levels.back().isDense);
+      return !operand.has(label) || (operand.levels.back().label == label &&
+                                     operand.levels.back().isDense);
     };
-    return suits(statement.target) && std::ranges::all_of(statement.inputs, suits);
+    return suits(statement.target) &&
+           std::ranges::all_of(statement.inputs, suits);
   }
 
-  void evaluate(const PlannedStatement &statement, LoopPlan &plan, double visits) {
+  void evaluate(const PlannedStatement &statement, LoopPlan &plan,
+                double visits) {
     Order order = plan.order;
     plan.cost = 0;
     double stepShare = 1;
@@ -193,7 +206,8 @@ private:
       if (depth == order.size())
         break;
       int label = order[depth];
-      Visits loop = visitsOf(statement, &plan, order.first(depth), label, visits);
+      Visits loop =
+          visitsOf(statement, &plan, order.first(depth), label, visits);
       if (stepShare == 1 && isContiguous(statement, label))
         stepShare = 1 / std::min(kVectorGain, sizes[label]);
       plan.cost += visits * loop.steps * stepShare;
@@ -218,18 +232,21 @@ private:
            operand.levels.back().label != label;
   }
 
-  void costProducer(const PlannedStatement &statement, LoopPlan &plan, size_t input,
-                    size_t depth, double visits) {
+  void costProducer(const PlannedStatement &statement, LoopPlan &plan,
+                    size_t input, size_t depth, double visits) {
     LoopPlan &inner = plan.producers[input];
     bool isApart = inner.placement == Placement::Apart;
     if (depth != (isApart ? plan.depth : inner.depth))
       return;
-    inner = planProducer(*statement.producers[input], Order(plan.order).first(inner.depth),
+    inner = planProducer(*statement.producers[input],
+                         Order(plan.order).first(inner.depth),
                          isApart ? 1 : visits, inner.placement);
     plan.cost += inner.cost;
     if (isApart)
-      plan.cost += kStoreSparse * std::min(inner.terms, volume(statement.inputs[input]));
-    if (statement.wanted != Placement::Apart && inner.placement != statement.wanted)
+      plan.cost +=
+          kStoreSparse * std::min(inner.terms, volume(statement.inputs[input]));
+    if (statement.wanted != Placement::Apart &&
+        inner.placement != statement.wanted)
       plan.cost += 1e30;
   }
 
@@ -244,7 +261,8 @@ private:
                       double executions) const {
     const StoredOperand &target = statement.target;
     auto isKept = [&](int label) { return target.has(label); };
-    auto reduced = std::find_if_not(plan.order.begin() + plan.depth, plan.order.end(), isKept);
+    auto reduced = std::find_if_not(plan.order.begin() + plan.depth,
+                                    plan.order.end(), isKept);
     auto scattered = std::count_if(reduced, plan.order.end(), isKept);
     double cost = scattered ? kAddToMemory * executions : 0;
     if (plan.placement != Placement::Apart || plan.order.empty())
@@ -253,10 +271,12 @@ private:
     // Threads share out the first loop. A reduction there needs copies of the
     // result, and a dense row there has each of them read all the entries.
     int first = plan.order[0];
-    if (!target.levels.empty() && (!isKept(first) || isContiguous(statement, first)))
+    if (!target.levels.empty() &&
+        (!isKept(first) || isContiguous(statement, first)))
       cost += plan.cost / 2;
     if (!target.sparseDepth())
-      return cost + (isStrided(target, plan.order.back()) ? kStrided * executions : 0);
+      return cost +
+             (isStrided(target, plan.order.back()) ? kStrided * executions : 0);
     if (scattered > 1)
       return INFINITY;
     double entries = std::min(plan.terms, volume(target));
@@ -265,7 +285,9 @@ private:
   }
 
   const std::vector<double> &sizes;
-  std::map<std::tuple<const PlannedStatement *, std::vector<int>, double>, LoopPlan> known;
+  std::map<std::tuple<const PlannedStatement *, std::vector<int>, double>,
+           LoopPlan>
+      known;
 };
 
 } // namespace
@@ -304,7 +326,8 @@ bool StoredOperand::canBeAppendedTo(const std::vector<int> &order) const {
   return true;
 }
 
-LoopPlan planLoops(const PlannedStatement &statement, const std::vector<double> &sizes) {
+LoopPlan planLoops(const PlannedStatement &statement,
+                   const std::vector<double> &sizes) {
   return Planner(sizes).best(statement, {}, 1, Placement::Apart);
 }
 

@@ -43,8 +43,8 @@ struct PlannedStatement {
   StoredOperand target;
   std::vector<StoredOperand> inputs;
   Presence presence;
-  /// For each input, the statement that computes it for this one alone, or null.
-  /// Its target has the labels of that input.
+  /// For each input, the statement that computes it for this one alone, or
+  /// null. Its target has the labels of that input.
   std::vector<std::unique_ptr<PlannedStatement>> producers;
   /// Where the user wants the producers; `Apart` leaves it to the costs.
   Placement wanted = Placement::Apart;
@@ -63,7 +63,8 @@ struct LoopPlan {
   double terms = 0;
 };
 
-LoopPlan planLoops(const PlannedStatement &statement, const std::vector<double> &sizes);
+LoopPlan planLoops(const PlannedStatement &statement,
+                   const std::vector<double> &sizes);
 
 } // namespace tenon::it
 

@@ -50,7 +50,8 @@ private:
         continue;
       ComputeOp producer = producers[input.tensor] = resultStatement(source);
       Access produced = targetOf(producer);
-      for (auto [own, read] : llvm::zip(produced.subscripts, input.subscripts)) {
+      for (auto [own, read] :
+           llvm::zip(produced.subscripts, input.subscripts)) {
         int number = numbers[read.index];
         numbers[own.index] = number;
       }
@@ -58,24 +59,29 @@ private:
     }
   }
 
-  StoredOperand describe(const Access &access, Value tensor, ArrayRef<double> lengths) {
+  StoredOperand describe(const Access &access, Value tensor,
+                         ArrayRef<double> lengths) {
     StoredOperand operand;
     Format format = access.format();
     SmallVector<double> shape;
     for (const Subscript &subscript : access.subscripts)
-      shape.push_back(isLabel(subscript.index) ? lengths[numbers[subscript.index]] : 1);
+      shape.push_back(
+          isLabel(subscript.index) ? lengths[numbers[subscript.index]] : 1);
     operand.entries = ta::typicalEntries(tensor, shape);
     for (auto [level, stored] : llvm::enumerate(format)) {
       Value index = access.subscripts[stored.dimension].index;
-      int label = isLabel(index) && !operand.has(numbers[index]) ? numbers[index] : -1;
+      int label =
+          isLabel(index) && !operand.has(numbers[index]) ? numbers[index] : -1;
       operand.levels.push_back({label, !stored.hasCoordinates()});
       if (int64_t(level) >= format.sparseDepth())
-        operand.entries = std::max(1.0, operand.entries / shape[stored.dimension]);
+        operand.entries =
+            std::max(1.0, operand.entries / shape[stored.dimension]);
     }
     return operand;
   }
 
-  std::unique_ptr<PlannedStatement> describe(ComputeOp statement, ArrayRef<double> lengths) {
+  std::unique_ptr<PlannedStatement> describe(ComputeOp statement,
+                                             ArrayRef<double> lengths) {
     auto planned = std::make_unique<PlannedStatement>();
     auto owner = statement->getParentOfType<TreeOp>();
     for (Value label : labelsAround(statement))
@@ -85,17 +91,19 @@ private:
     for (const Access &input : inputsOf(statement)) {
       planned->inputs.push_back(describe(input, input.tensor, lengths));
       ComputeOp producer = producers.lookup(input.tensor);
-      planned->producers.push_back(producer ? describe(producer, lengths) : nullptr);
+      planned->producers.push_back(producer ? describe(producer, lengths)
+                                            : nullptr);
     }
     if (owner.getMethod() != ta::MaskMethod::Auto)
-      planned->wanted =
-          owner.getMethod() == ta::MaskMethod::Push ? Placement::Row : Placement::Scalar;
+      planned->wanted = owner.getMethod() == ta::MaskMethod::Push
+                            ? Placement::Row
+                            : Placement::Scalar;
     return planned;
   }
 
   /// Builds the plan from `depth` on; `labels` has those of the loops so far.
-  void build(ComputeOp statement, const LoopPlan &plan, size_t depth, Value target,
-             Labels labels, SmallVector<Access> inputs) {
+  void build(ComputeOp statement, const LoopPlan &plan, size_t depth,
+             Value target, Labels labels, SmallVector<Access> inputs) {
     size_t next = plan.order.size();
     for (auto [input, inner] : llvm::zip(inputs, plan.producers)) {
       if (inner.placement == Placement::Apart)
@@ -108,16 +116,18 @@ private:
     if (depth == plan.order.size())
       return buildBody(statement, plan, target, labels, inputs);
     ArrayRef<int> loops = ArrayRef(plan.order).slice(depth, next - depth);
-    buildLoops(llvm::map_to_vector(loops, [&](int label) { return sizes[label]; }),
-               [&](Labels fresh) {
-                 for (auto [label, value] : llvm::zip(loops, fresh))
-                   labels[label] = value;
-                 build(statement, plan, next, target, labels, inputs);
-               });
+    buildLoops(
+        llvm::map_to_vector(loops, [&](int label) { return sizes[label]; }),
+        [&](Labels fresh) {
+          for (auto [label, value] : llvm::zip(loops, fresh))
+            labels[label] = value;
+          build(statement, plan, next, target, labels, inputs);
+        });
   }
 
   /// Of an access, the subscript that the loops around a producer leave open.
-  Access remainder(Value workspace, const Access &access, const LoopPlan &plan) {
+  Access remainder(Value workspace, const Access &access,
+                   const LoopPlan &plan) {
     Access row{workspace};
     for (const Subscript &subscript : access.subscripts)
       if (!llvm::is_contained(ArrayRef(plan.order).take_front(plan.depth),
@@ -126,12 +136,14 @@ private:
     return row;
   }
 
-  Access buildProducer(const Access &input, const LoopPlan &plan, const Labels &labels) {
+  Access buildProducer(const Access &input, const LoopPlan &plan,
+                       const Labels &labels) {
     ComputeOp producer = producers[input.tensor];
     absorbed.push_back(producer->getParentOfType<TreeOp>());
     Access row = remainder({}, input, plan);
-    row.tensor = buildWorkspace(getElementTypeOrSelf(input.tensor),
-                                row.subscripts.empty() ? Value() : sizeOf(row.subscripts[0].index));
+    row.tensor = buildWorkspace(
+        getElementTypeOrSelf(input.tensor),
+        row.subscripts.empty() ? Value() : sizeOf(row.subscripts[0].index));
     build(producer, plan, plan.depth, row.tensor, labels, inputsOf(producer));
     return row;
   }
@@ -150,7 +162,8 @@ private:
                    [&](ArrayRef<Element> in) {
                      // What was a dense tensor keeps an entry everywhere.
                      SmallVector<Element> elements(in);
-                     for (auto [element, was] : llvm::zip(elements, statement.getTensors().drop_front()))
+                     for (auto [element, was] : llvm::zip(
+                              elements, statement.getTensors().drop_front()))
                        if (!ta::isSparse(was))
                          element.present = ta::flag(true);
                      return repeatBody(statement, elements, renamed);
@@ -175,7 +188,8 @@ void orderLoops(func::FuncOp function) {
   });
   // Consumers first, since they decide on their producers.
   while (!trees.empty())
-    for (TreeOp absorbed : LoopOrderer(mlir::cast<TreeOp>(trees.pop_back_val())).run()) {
+    for (TreeOp absorbed :
+         LoopOrderer(mlir::cast<TreeOp>(trees.pop_back_val())).run()) {
       trees.remove(absorbed);
       absorbed.erase();
     }

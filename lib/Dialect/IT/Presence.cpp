@@ -35,15 +35,18 @@ Presence Presence::join(Kind kind, Kind neutral, Presence a, Presence b) {
 }
 
 Presence operator&(Presence a, Presence b) {
-  return Presence::join(Presence::Kind::Both, Presence::Kind::Always, std::move(a), std::move(b));
+  return Presence::join(Presence::Kind::Both, Presence::Kind::Always,
+                        std::move(a), std::move(b));
 }
 
 Presence operator|(Presence a, Presence b) {
-  return Presence::join(Presence::Kind::Either, Presence::Kind::Never, std::move(a), std::move(b));
+  return Presence::join(Presence::Kind::Either, Presence::Kind::Never,
+                        std::move(a), std::move(b));
 }
 
 bool Presence::holds(const std::function<bool(int)> &isPresent) const {
-  return fold(true, false, std::cref(isPresent), std::logical_and(), std::logical_or());
+  return fold(true, false, std::cref(isPresent), std::logical_and(),
+              std::logical_or());
 }
 
 bool Presence::needs(int wanted) const {
@@ -51,8 +54,9 @@ bool Presence::needs(int wanted) const {
 }
 
 bool Presence::mentions(int wanted) const {
-  return fold(false, false, [&](int other) { return other == wanted; },
-              std::logical_or(), std::logical_or());
+  return fold(
+      false, false, [&](int other) { return other == wanted; },
+      std::logical_or(), std::logical_or());
 }
 
 Merge Merge::plan(const Presence &presence, const std::vector<Role> &roles) {
@@ -64,7 +68,7 @@ Merge Merge::plan(const Presence &presence, const std::vector<Role> &roles) {
   };
   Merge merge{.dense = holdsWith(false)  ? Dense::Always
                        : holdsWith(true) ? Dense::Sometimes
-                                             : Dense::Never};
+                                         : Dense::Never};
   // A dense loop keeps every list in step, which is cheaper than searching it.
   for (int operand = 0; operand < int(roles.size()); ++operand)
     if (roles[operand] == Role::Lists &&

@@ -20,7 +20,8 @@ public:
 
   /// Evaluates it in any algebra.
   template <typename T, typename Leaf, typename Both, typename Either>
-  T fold(const T &always, const T &never, Leaf leaf, Both both, Either either) const {
+  T fold(const T &always, const T &never, Leaf leaf, Both both,
+         Either either) const {
     if (kind == Kind::Operand)
       return leaf(operand);
     if (parts.empty())

@@ -9,19 +9,22 @@ namespace tenon::it {
 
 IndicesOp loopsOf(Value index) {
   auto argument = dyn_cast<BlockArgument>(index);
-  return argument ? dyn_cast<IndicesOp>(argument.getOwner()->getParentOp()) : nullptr;
+  return argument ? dyn_cast<IndicesOp>(argument.getOwner()->getParentOp())
+                  : nullptr;
 }
 
 bool isLabel(Value index) { return bool(loopsOf(index)); }
 
 Value sizeOf(Value label) {
-  return loopsOf(label).getSizes()[mlir::cast<BlockArgument>(label).getArgNumber()];
+  return loopsOf(label)
+      .getSizes()[mlir::cast<BlockArgument>(label).getArgNumber()];
 }
 
 Labels labelsAround(Operation *op) {
   Labels labels;
   while (auto loops = dyn_cast_or_null<IndicesOp>(op = op->getParentOp()))
-    labels.insert(labels.begin(), loops.getBody()->args_begin(), loops.getBody()->args_end());
+    labels.insert(labels.begin(), loops.getBody()->args_begin(),
+                  loops.getBody()->args_end());
   return labels;
 }
 
@@ -32,7 +35,9 @@ int depthOf(Value index) {
          mlir::cast<BlockArgument>(index).getArgNumber();
 }
 
-bool isWorkspace(Value tensor) { return bool(tensor.getDefiningOp<WorkspaceOp>()); }
+bool isWorkspace(Value tensor) {
+  return bool(tensor.getDefiningOp<WorkspaceOp>());
+}
 
 Access Access::plain(Value tensor, ValueRange labels) {
   Access access{tensor};
@@ -52,7 +57,8 @@ bool Access::isPermutation() const {
 }
 
 bool Access::uses(Value label) const {
-  return llvm::any_of(subscripts, [&](const Subscript &s) { return s.index == label; });
+  return llvm::any_of(subscripts,
+                      [&](const Subscript &s) { return s.index == label; });
 }
 
 SmallVector<Subscript, 4> Access::byLevel() const {
@@ -90,8 +96,10 @@ SmallVector<Access> accessesOf(ComputeOp statement) {
   size_t next = 0;
   for (Value tensor : statement.getTensors()) {
     Access &access = accesses.emplace_back(Access{tensor});
-    for (int64_t rank = mlir::cast<ShapedType>(tensor.getType()).getRank(); rank--; ++next)
-      access.subscripts.push_back({statement.getIndices()[next], statement.getSteps()[next],
+    for (int64_t rank = mlir::cast<ShapedType>(tensor.getType()).getRank();
+         rank--; ++next)
+      access.subscripts.push_back({statement.getIndices()[next],
+                                   statement.getSteps()[next],
                                    statement.getOffsets()[next]});
   }
   return accesses;
@@ -114,7 +122,8 @@ ComputeOp writerOf(Value target) {
 
 bool isSimple(TreeOp tree) {
   Block *block = resultStatement(tree)->getBlock();
-  return llvm::hasSingleElement(*tree.getBody()) && llvm::hasSingleElement(*block) &&
+  return llvm::hasSingleElement(*tree.getBody()) &&
+         llvm::hasSingleElement(*block) &&
          labelsAround(&block->front()).size() ==
              (block == tree.getBody() ? 0 : block->getNumArguments());
 }
@@ -130,12 +139,14 @@ Presence presenceOf(ComputeOp statement, function_ref<Presence(int)> input) {
   auto presence = [&](Value flag) {
     if (auto found = known.find(flag); found != known.end())
       return found->second;
-    if (auto argument = dyn_cast<BlockArgument>(flag); argument && argument.getOwner() == &body)
+    if (auto argument = dyn_cast<BlockArgument>(flag);
+        argument && argument.getOwner() == &body)
       return input(argument.getArgNumber() / 2);
     return Presence(Scalar(flag).constantInteger() != 0);
   };
   for (Operation &op : body) {
-    if (!isa<arith::AndIOp, arith::OrIOp>(op) || !op.getResult(0).getType().isInteger(1))
+    if (!isa<arith::AndIOp, arith::OrIOp>(op) ||
+        !op.getResult(0).getType().isInteger(1))
       continue;
     Presence a = presence(op.getOperand(0)), b = presence(op.getOperand(1));
     known[op.getResult(0)] = isa<arith::AndIOp>(op) ? a & b : a | b;
@@ -150,7 +161,8 @@ static bool isAlwaysPresent(const Access &access) {
 Presence presenceOf(ComputeOp statement) {
   SmallVector<Access> inputs = inputsOf(statement);
   return presenceOf(statement, [&](int input) {
-    return isAlwaysPresent(inputs[input]) ? Presence(true) : Presence::of(input);
+    return isAlwaysPresent(inputs[input]) ? Presence(true)
+                                          : Presence::of(input);
   });
 }
 
@@ -170,16 +182,16 @@ SetVector<Value> sourcesOf(Value value, ComputeOp statement) {
 TreeOp soleProducer(ComputeOp consumer, const Access &input) {
   auto producer = input.tensor.getDefiningOp<TreeOp>();
   auto tree = consumer->getParentOfType<TreeOp>();
-  if (!producer || !producer->hasOneUse() || producer->getBlock() != tree->getBlock() ||
-      !isSimple(producer) ||
+  if (!producer || !producer->hasOneUse() ||
+      producer->getBlock() != tree->getBlock() || !isSimple(producer) ||
       !targetOf(resultStatement(producer)).isPermutation() ||
       ta::isTimedApart(producer, tree) ||
       producer.getBackground() !=
           resultStatement(producer).getReduction().value_or(Reduction::Add))
     return {};
   Format format = input.format();
-  bool keepsEntries =
-      format.isDense() || format.isExact() || producer->hasAttr(ta::kIntermediate);
+  bool keepsEntries = format.isDense() || format.isExact() ||
+                      producer->hasAttr(ta::kIntermediate);
   return keepsEntries ? producer : nullptr;
 }
 
@@ -207,10 +219,12 @@ ComputeOp buildStatement(const Access &target, ArrayRef<Access> inputs,
                          function_ref<Element(ArrayRef<Element>)> body) {
   auto statement = create<ComputeOp>(
       ValueRange(), ValueRange(), ArrayRef<int64_t>(), ArrayRef<int64_t>(),
-      reduction ? ta::ReductionAttr::get(builder().getContext(), *reduction) : nullptr);
+      reduction ? ta::ReductionAttr::get(builder().getContext(), *reduction)
+                : nullptr);
   SmallVector<Element> elements = ta::addElementArguments(
       statement.getBody(),
-      llvm::map_to_vector(inputs, [](const Access &input) { return input.tensor; }),
+      llvm::map_to_vector(inputs,
+                          [](const Access &input) { return input.tensor; }),
       llvm::map_to_vector(inputs, isAlwaysPresent));
   for (auto [index, input] : llvm::enumerate(inputs))
     elements[index] = elements[llvm::find(inputs, input) - inputs.begin()];
@@ -218,15 +232,17 @@ ComputeOp buildStatement(const Access &target, ArrayRef<Access> inputs,
   {
     InBlock inside(&block);
     Element result = body(elements);
-    create<YieldOp>(result.value.withType(getElementTypeOrSelf(target.tensor)).value(),
-                    result.present.value());
+    create<YieldOp>(
+        result.value.withType(getElementTypeOrSelf(target.tensor)).value(),
+        result.present.value());
   }
   ta::eraseDeadOperations(statement);
 
   SmallVector<Access> kept{target};
   for (const Access &input : inputs) {
     unsigned first = 2 * (kept.size() - 1);
-    if (block.getArgument(first).use_empty() && block.getArgument(first + 1).use_empty())
+    if (block.getArgument(first).use_empty() &&
+        block.getArgument(first + 1).use_empty())
       block.eraseArguments(first, 2);
     else
       kept.push_back(input);
@@ -245,28 +261,33 @@ ComputeOp buildStatement(const Access &target, ArrayRef<Access> inputs,
   return statement;
 }
 
-Element repeatBody(ComputeOp statement, ArrayRef<Element> inputs, const IRMapping &renamed) {
-  return ta::inlineBody(statement.getBody(), inputs,
-                        [&](Value value) { return renamed.lookupOrNull(value); });
+Element repeatBody(ComputeOp statement, ArrayRef<Element> inputs,
+                   const IRMapping &renamed) {
+  return ta::inlineBody(statement.getBody(), inputs, [&](Value value) {
+    return renamed.lookupOrNull(value);
+  });
 }
 
 ComputeOp buildCopy(const Access &target, const Access &input,
                     std::optional<Reduction> reduction) {
-  return buildStatement(target, input, reduction, [](ArrayRef<Element> in) { return in[0]; });
+  return buildStatement(target, input, reduction,
+                        [](ArrayRef<Element> in) { return in[0]; });
 }
 
 WorkspaceOp buildWorkspace(Type element, Value size) {
   SmallVector<int64_t> shape(size ? 1 : 0, ShapedType::kDynamic);
-  return create<WorkspaceOp>(RankedTensorType::get(shape, element), size, false);
+  return create<WorkspaceOp>(RankedTensorType::get(shape, element), size,
+                             false);
 }
 
-ComputeOp replaceAccess(ComputeOp statement, unsigned number, const Access &access) {
+ComputeOp replaceAccess(ComputeOp statement, unsigned number,
+                        const Access &access) {
   SmallVector<Access> accesses = accessesOf(statement);
   accesses[number] = access;
   BuilderScope scope(statement);
-  ComputeOp replacement =
-      buildStatement(accesses[0], ArrayRef(accesses).drop_front(), statement.getReduction(),
-                     [&](ArrayRef<Element> in) { return repeatBody(statement, in); });
+  ComputeOp replacement = buildStatement(
+      accesses[0], ArrayRef(accesses).drop_front(), statement.getReduction(),
+      [&](ArrayRef<Element> in) { return repeatBody(statement, in); });
   statement.erase();
   return replacement;
 }

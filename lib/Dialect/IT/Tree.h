@@ -71,7 +71,8 @@ inline ComputeOp resultStatement(TreeOp tree) {
 bool isSimple(TreeOp tree);
 
 /// A superset of where the statement has entries, given that of each input.
-Presence presenceOf(ComputeOp statement, llvm::function_ref<Presence(int)> input);
+Presence presenceOf(ComputeOp statement,
+                    llvm::function_ref<Presence(int)> input);
 /// The same over the inputs' own numbers.
 Presence presenceOf(ComputeOp statement);
 /// The body's arguments, and the values from outside, that `value` depends on.
@@ -84,13 +85,15 @@ TreeOp soleProducer(ComputeOp consumer, const Access &input);
 
 /// `body` takes the argument that stands for the result.
 TreeOp buildTree(mlir::RankedTensorType type, mlir::ValueRange sizes,
-                 Reduction background, llvm::function_ref<void(mlir::Value)> body);
+                 Reduction background,
+                 llvm::function_ref<void(mlir::Value)> body);
 /// Builds no operation for no sizes.
 void buildLoops(mlir::ValueRange sizes, llvm::function_ref<void(Labels)> body);
 /// Equal inputs are merged, and those that `body` ignores are dropped.
-ComputeOp buildStatement(const Access &target, llvm::ArrayRef<Access> inputs,
-                         std::optional<Reduction> reduction,
-                         llvm::function_ref<Element(llvm::ArrayRef<Element>)> body);
+ComputeOp
+buildStatement(const Access &target, llvm::ArrayRef<Access> inputs,
+               std::optional<Reduction> reduction,
+               llvm::function_ref<Element(llvm::ArrayRef<Element>)> body);
 /// The body of `statement`, with labels renamed, on other elements.
 Element repeatBody(ComputeOp statement, llvm::ArrayRef<Element> inputs,
                    const mlir::IRMapping &renamed = {});
@@ -99,7 +102,8 @@ ComputeOp buildCopy(const Access &target, const Access &input,
                     std::optional<Reduction> reduction = {});
 WorkspaceOp buildWorkspace(mlir::Type element, mlir::Value size = {});
 /// Replaces the statement by one with another access; 0 is the target.
-ComputeOp replaceAccess(ComputeOp statement, unsigned number, const Access &access);
+ComputeOp replaceAccess(ComputeOp statement, unsigned number,
+                        const Access &access);
 /// Splits a nest so that the label's loop starts one, which it returns.
 IndicesOp splitAt(mlir::Value label);
 

@@ -61,7 +61,8 @@ public:
             continue;
           uint64_t needed = result;
           for (unsigned other : open)
-            needed |= other == left || other == right ? 0 : factors[other].labels;
+            needed |=
+                other == left || other == right ? 0 : factors[other].labels;
           Product product = multiply(factors[left], factors[right], needed);
           if (!(product.cost >= cheapest.cost)) {
             cheapest = product;

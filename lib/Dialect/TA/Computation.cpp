@@ -21,8 +21,8 @@ Labels labelsOf(Attribute attribute) {
 
 template <typename Op>
 Computation indexed(Op op, Computation::Body body, Reduction reduction = {}) {
-  Computation computation{.sizes = op.getSizes(), .body = std::move(body),
-                          .alpha = op.getAlpha()};
+  Computation computation{
+      .sizes = op.getSizes(), .body = std::move(body), .alpha = op.getAlpha()};
   for (auto [input, map] : llvm::zip(op.getInputs(), op.getIndexingMaps()))
     computation.inputs.push_back({input, labelsOf(map)});
   computation.result = {op.getResult(),
@@ -33,7 +33,8 @@ Computation indexed(Op op, Computation::Body body, Reduction reduction = {}) {
 }
 
 /// One label for each dimension of the result.
-Computation everywhere(Operation *op, ValueRange inputs, Computation::Body body) {
+Computation everywhere(Operation *op, ValueRange inputs,
+                       Computation::Body body) {
   Computation computation{.sizes = extentsOf(op->getResult(0)),
                           .body = std::move(body)};
   Labels labels(llvm::seq<unsigned>(computation.sizes.size()).begin(),
@@ -46,7 +47,8 @@ Computation everywhere(Operation *op, ValueRange inputs, Computation::Body body)
 
 Computation::Body product(Pairing pairing, Type element) {
   return [=](ArrayRef<Element> in, ArrayRef<Scalar>) -> Element {
-    return {pair(pairing, convert(in[0].value, element), convert(in[1].value, element)),
+    return {pair(pairing, convert(in[0].value, element),
+                 convert(in[1].value, element)),
             in[0].present && in[1].present};
   };
 }
@@ -108,7 +110,8 @@ void checkSubscripts(Value tensor, ValueRange subscripts) {
 
 void checkSizes(Operation *op) {
   auto checkExtent = [](Value tensor, int64_t axis, Scalar size) {
-    check(extentOf(tensor, axis) == size, "a tensor does not have its label's size");
+    check(extentOf(tensor, axis) == size,
+          "a tensor does not have its label's size");
   };
   if (auto slice = dyn_cast<SliceOp>(op))
     checkSubscripts(slice.getTensor(), slice.getSubscripts());
@@ -119,7 +122,8 @@ void checkSizes(Operation *op) {
       if (auto label = subscript.getDefiningOp<IndexLabelOp>();
           label && seen.insert(subscript))
         checkExtent(set.getValue(), seen.size() - 1, lengthOf(label));
-    for (int64_t axis = 0; set.getSubscripts().empty() && axis < set.getType().getRank(); ++axis)
+    for (int64_t axis = 0;
+         set.getSubscripts().empty() && axis < set.getType().getRank(); ++axis)
       checkExtent(set.getValue(), axis, extentOf(set.getTensor(), axis));
   }
   if (!isComputation(op))
@@ -146,7 +150,8 @@ Value passedThrough(Operation *op) {
 
 /// A loop carries all that its body assigns, which would count as a use.
 void stopCarryingDeadValues(Operation *function) {
-  if (!function->walk([](scf::YieldOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (!function->walk([](scf::YieldOp) { return WalkResult::interrupt(); })
+           .wasInterrupted())
     return;
   MLIRContext *context = function->getContext();
   RewritePatternSet patterns(context);
@@ -159,15 +164,17 @@ void stopCarryingDeadValues(Operation *function) {
 } // namespace
 
 bool Computation::touchesSparse() const {
-  return isSparse(result.tensor) ||
-         llvm::any_of(inputs, [](const Operand &in) { return isSparse(in.tensor); });
+  return isSparse(result.tensor) || llvm::any_of(inputs, [](const Operand &in) {
+           return isSparse(in.tensor);
+         });
 }
 
 bool isComputation(Operation *op) {
   if (auto set = dyn_cast_or_null<SetOp>(op))
     return set.getSubscripts().empty();
-  return isa_and_nonnull<TensorDeclOp, FillOp, RandomOp, ReadOp, CopyOp, TransposeOp,
-                         TcOp, MultOp, ElementwiseOp, ReduceOp>(op);
+  return isa_and_nonnull<TensorDeclOp, FillOp, RandomOp, ReadOp, CopyOp,
+                         TransposeOp, TcOp, MultOp, ElementwiseOp, ReduceOp>(
+      op);
 }
 
 Computation describe(Operation *op) {
@@ -183,7 +190,8 @@ Computation describe(Operation *op) {
       .Case([&](FillOp fill) {
         Scalar value = fill.getValue();
         Scalar stored = isSparse(fill.getType()) ? value != 0 : flag(true);
-        return everywhere(op, {}, [=](In, At) { return Element{value, stored}; });
+        return everywhere(op, {},
+                          [=](In, At) { return Element{value, stored}; });
       })
       .Case([&](RandomOp random) {
         SmallVector<Value> sizes = extentsOf(random.getTensor());
@@ -200,13 +208,21 @@ Computation describe(Operation *op) {
           return {in[0].value, in[0].present && inTriangle(part, at[0], at[1])};
         });
       })
-      .Case([&](SetOp set) { return everywhere(op, set.getValue(), copyAs(element)); })
-      .Case<CopyOp, TransposeOp>([&](auto copy) { return indexed(copy, copyAs(element)); })
-      .Case([&](TcOp tc) {
-        return indexed(tc, product(tc.getPairing(), element), tc.getReduction());
+      .Case([&](SetOp set) {
+        return everywhere(op, set.getValue(), copyAs(element));
       })
-      .Case([&](MultOp mult) { return indexed(mult, product(Pairing::Mul, element)); })
-      .Case([&](ElementwiseOp map) { return indexed(map, regionBody(map.getBody())); })
+      .Case<CopyOp, TransposeOp>(
+          [&](auto copy) { return indexed(copy, copyAs(element)); })
+      .Case([&](TcOp tc) {
+        return indexed(tc, product(tc.getPairing(), element),
+                       tc.getReduction());
+      })
+      .Case([&](MultOp mult) {
+        return indexed(mult, product(Pairing::Mul, element));
+      })
+      .Case([&](ElementwiseOp map) {
+        return indexed(map, regionBody(map.getBody()));
+      })
       .Case([&](ReduceOp sum) {
         return indexed(sum, regionBody(sum.getBody()), sum.getReduction());
       });
@@ -246,21 +262,27 @@ Scalar extentOf(Value tensor, int64_t axis) {
     else
       break;
   }
-  return TypeSwitch<Operation *, Scalar>(tensor.getDefiningOp()
-                                             ? tensor.getDefiningOp()
-                                             : tensor.getParentBlock()->getParentOp())
+  return TypeSwitch<Operation *, Scalar>(
+             tensor.getDefiningOp() ? tensor.getDefiningOp()
+                                    : tensor.getParentBlock()->getParentOp())
       .Case([&](TensorDeclOp declaration) {
-        return declaration.getLabels()[axis].getDefiningOp<IndexLabelOp>().getEnd();
+        return declaration.getLabels()[axis]
+            .getDefiningOp<IndexLabelOp>()
+            .getEnd();
       })
       .Case([&](SliceOp slice) {
-        auto labels = llvm::make_filter_range(slice.getSubscripts(), [](Value subscript) {
-          return isa<LabelType>(subscript.getType());
-        });
-        return lengthOf((*std::next(labels.begin(), axis)).getDefiningOp<IndexLabelOp>());
+        auto labels =
+            llvm::make_filter_range(slice.getSubscripts(), [](Value subscript) {
+              return isa<LabelType>(subscript.getType());
+            });
+        return lengthOf(
+            (*std::next(labels.begin(), axis)).getDefiningOp<IndexLabelOp>());
       })
-      .Case<CopyOp, TransposeOp, TcOp, MultOp, ElementwiseOp, ReduceOp>([&](auto op) {
-        return op.getSizes()[labelsOf(op.getIndexingMaps().getValue().back())[axis]];
-      })
+      .Case<CopyOp, TransposeOp, TcOp, MultOp, ElementwiseOp, ReduceOp>(
+          [&](auto op) {
+            return op.getSizes()[labelsOf(
+                op.getIndexingMaps().getValue().back())[axis]];
+          })
       .Default([&](Operation *op) -> Scalar {
         // The operations of `it` list their result's sizes first.
         if (op->getName().getDialectNamespace() == "it")
@@ -271,7 +293,8 @@ Scalar extentOf(Value tensor, int64_t axis) {
 
 SmallVector<Value> extentsOf(Value tensor) {
   SmallVector<Value> sizes;
-  for (int64_t axis : llvm::seq(mlir::cast<ShapedType>(tensor.getType()).getRank()))
+  for (int64_t axis :
+       llvm::seq(mlir::cast<ShapedType>(tensor.getType()).getRank()))
     sizes.push_back(extentOf(tensor, axis));
   return sizes;
 }
@@ -286,7 +309,8 @@ SmallVector<int64_t> staticShapeOf(ValueRange sizes) {
 void prepareForLowering(Operation *function) {
   SmallVector<Operation *> operations;
   function->walk([&](Operation *op) {
-    if (isa_and_nonnull<TADialect>(op->getDialect()) && !isa<IndexOp, YieldOp>(op))
+    if (isa_and_nonnull<TADialect>(op->getDialect()) &&
+        !isa<IndexOp, YieldOp>(op))
       operations.push_back(op);
   });
   if (operations.empty())

@@ -37,8 +37,8 @@ bool isComputation(mlir::Operation *op);
 Computation describe(mlir::Operation *op);
 
 /// The maps of `inputs`, then that of the result.
-mlir::ArrayAttr indexingMaps(llvm::ArrayRef<Operand> inputs, const Labels &result,
-                             unsigned labelCount);
+mlir::ArrayAttr indexingMaps(llvm::ArrayRef<Operand> inputs,
+                             const Labels &result, unsigned labelCount);
 
 /// The size of a dimension. It asks no tensor that an operation here computes,
 /// which would keep that tensor from being fused away.

@@ -17,8 +17,9 @@ Scalar convert(Scalar value, Type element) {
   double bound = std::ldexp(1.0, element.getIntOrFloatBitWidth() - 1);
   Scalar inside = value > -bound && value < bound;
   Scalar whole = cast(select(inside, value, 0), element);
-  return select(value >= bound, identityOf(Reduction::Min, element),
-                select(value <= -bound, identityOf(Reduction::Max, element), whole));
+  return select(
+      value >= bound, identityOf(Reduction::Min, element),
+      select(value <= -bound, identityOf(Reduction::Max, element), whole));
 }
 
 Scalar identityOf(Reduction reduction, Type type) {

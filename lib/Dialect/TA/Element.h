@@ -34,8 +34,9 @@ llvm::SmallVector<Element> addElementArguments(mlir::Region &body,
 
 /// Repeats the operations of such a body for `inputs`, which may be vectors,
 /// and folds them. `substitute` may give a value of its own for any other.
-Element inlineBody(mlir::Region &body, llvm::ArrayRef<Element> inputs,
-                   llvm::function_ref<mlir::Value(mlir::Value)> substitute = nullptr);
+Element
+inlineBody(mlir::Region &body, llvm::ArrayRef<Element> inputs,
+           llvm::function_ref<mlir::Value(mlir::Value)> substitute = nullptr);
 
 /// Erases the operations in it that nothing uses.
 void eraseDeadOperations(mlir::Operation *root);

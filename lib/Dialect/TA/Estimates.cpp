@@ -13,11 +13,12 @@ static ArrayRef<int64_t> typicalOf(Value tensor) {
     tensor = read.getFile();
   auto argument = dyn_cast<BlockArgument>(tensor);
   auto function =
-      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
+      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
   if (!function || !argument.getOwner()->isEntryBlock())
     return {};
-  auto typical =
-      function.getArgAttrOfType<DenseI64ArrayAttr>(argument.getArgNumber(), kTypical);
+  auto typical = function.getArgAttrOfType<DenseI64ArrayAttr>(
+      argument.getArgNumber(), kTypical);
   if (!typical ||
       typical.size() != mlir::cast<ShapedType>(tensor.getType()).getRank() + 1)
     return {};
@@ -35,7 +36,8 @@ std::optional<double> typicalSize(Value size) {
 }
 
 double typicalEntries(Value tensor, ArrayRef<double> sizes) {
-  if (ArrayRef<int64_t> typical = typicalOf(tensor); !typical.empty() && typical.back() > 0 && isSparse(tensor))
+  if (ArrayRef<int64_t> typical = typicalOf(tensor);
+      !typical.empty() && typical.back() > 0 && isSparse(tensor))
     return typical.back();
   constexpr double kEntriesInRow = 16;
   Format format = formatOf(tensor.getType());
@@ -106,7 +108,8 @@ Layout intermediateLayout(ArrayRef<Operand> inputs, const Labels &kept,
       llvm::count_if(kept, [&](unsigned label) { return depth[label] >= 0; });
   // A label that no input stores sparsely may still lose its last term.
   if (exact && !sparseDepth && !kept.empty() &&
-      llvm::any_of(inputs, [](const Operand &in) { return isSparse(in.tensor); }))
+      llvm::any_of(inputs,
+                   [](const Operand &in) { return isSparse(in.tensor); }))
     sparseDepth = 1;
   for (int64_t level = 0; level < sparseDepth; ++level)
     layout.format.levels[level].kind = LevelKind::Compressed;

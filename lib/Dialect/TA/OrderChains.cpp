@@ -41,8 +41,9 @@ public:
       }
       Layout layout = intermediateLayout(inputs, inOrderOf(inputs, step.labels),
                                          affordable, isSparse(result.tensor));
-      Type type = tensorType(staticShapeOf(sizesOf(layout.labels)),
-                             last.getType().getElementType(), layout.format, width);
+      Type type =
+          tensorType(staticShapeOf(sizesOf(layout.labels)),
+                     last.getType().getElementType(), layout.format, width);
       TcOp tc = contract(inputs, layout.labels, type, {});
       tc->setAttr(kIntermediate, builder().getUnitAttr());
       factors.push_back({tc, layout.labels});
@@ -58,7 +59,8 @@ private:
   }
 
   SmallVector<Value> sizesOf(const Labels &labels) const {
-    return llvm::map_to_vector(labels, [&](unsigned label) { return sizes[label]; });
+    return llvm::map_to_vector(labels,
+                               [&](unsigned label) { return sizes[label]; });
   }
 
   /// `outer` gives the chain's labels for the link's result.
@@ -66,7 +68,8 @@ private:
     links.push_back(link);
     Computation computation = describe(link);
     if (computation.alpha)
-      alpha = alpha ? Value(Scalar(alpha) * computation.alpha) : computation.alpha;
+      alpha =
+          alpha ? Value(Scalar(alpha) * computation.alpha) : computation.alpha;
     DenseMap<unsigned, unsigned> renamed;
     for (auto [own, label] : llvm::zip(computation.result.labels, outer))
       renamed[own] = label;
@@ -108,8 +111,9 @@ private:
       double volume = 1;
       for (unsigned label : factor.labels)
         volume *= shape.emplace_back(lengths[label]);
-      weighed.push_back({setOf(factor.labels),
-                         std::min(1.0, typicalEntries(factor.tensor, shape) / volume)});
+      weighed.push_back(
+          {setOf(factor.labels),
+           std::min(1.0, typicalEntries(factor.tensor, shape) / volume)});
     }
     return cheapestOrder(weighed, setOf(result.labels), lengths);
   }
@@ -124,7 +128,8 @@ private:
     return Labels(labels.rbegin(), labels.rend());
   }
 
-  TcOp contract(SmallVector<Operand> inputs, Labels kept, Type type, Value scale) {
+  TcOp contract(SmallVector<Operand> inputs, Labels kept, Type type,
+                Value scale) {
     llvm::SetVector<unsigned> used(kept.begin(), kept.end());
     for (const Operand &input : inputs)
       used.insert_range(input.labels);
@@ -132,9 +137,9 @@ private:
       for (unsigned &label : *labels)
         label = llvm::find(used, label) - used.begin();
     return create<TcOp>(type, ValueRange{inputs[0].tensor, inputs[1].tensor},
-                           sizesOf(Labels(used.getArrayRef())),
-                           indexingMaps(inputs, kept, used.size()), scale,
-                           Reduction::Add, Pairing::Mul);
+                        sizesOf(Labels(used.getArrayRef())),
+                        indexingMaps(inputs, kept, used.size()), scale,
+                        Reduction::Add, Pairing::Mul);
   }
 
   MultOp last;

@@ -68,8 +68,10 @@ LogicalResult verifyIndexed(Op op, std::optional<size_t> inputs,
          llvm::enumerate(cast<ShapedType>(tensor.getType()).getShape())) {
       used.set(map.getDimPosition(axis));
       int64_t &known = sizes[map.getDimPosition(axis)];
-      if (ShapedType::isStatic(size) && ShapedType::isStatic(known) && size != known)
-        return op.emitOpError("has a label of size ") << known << " and " << size;
+      if (ShapedType::isStatic(size) && ShapedType::isStatic(known) &&
+          size != known)
+        return op.emitOpError("has a label of size ")
+               << known << " and " << size;
       known = ShapedType::isStatic(size) ? size : known;
     }
   }
@@ -84,11 +86,15 @@ LogicalResult verifyIndexed(Op op, std::optional<size_t> inputs,
   return success();
 }
 
-LogicalResult verifySubscripts(Operation *op, Value tensor, ValueRange subscripts) {
-  if (int64_t(subscripts.size()) != rankOf(tensor) || rankOf(tensor) > kMaxLevels)
-    return op->emitOpError("needs one subscript for each dimension, of 32 at most");
+LogicalResult verifySubscripts(Operation *op, Value tensor,
+                               ValueRange subscripts) {
+  if (int64_t(subscripts.size()) != rankOf(tensor) ||
+      rankOf(tensor) > kMaxLevels)
+    return op->emitOpError(
+        "needs one subscript for each dimension, of 32 at most");
   for (Value subscript : subscripts)
-    if (!subscript.getType().isIndex() && !subscript.getDefiningOp<IndexLabelOp>())
+    if (!subscript.getType().isIndex() &&
+        !subscript.getDefiningOp<IndexLabelOp>())
       return op->emitOpError("needs labels that come from ta.index_label");
   return success();
 }
@@ -111,9 +117,10 @@ LogicalResult
 FormatAttr::verifyEncoding(ArrayRef<int64_t> shape, Type element,
                            function_ref<InFlightDiagnostic()> emitError) const {
   Format format;
-  if (const char *refusal = Format::parse(getLevels().data(), shape.size(), format))
-    return emitError() << getLevels() << " is not a format for this tensor: "
-                       << refusal;
+  if (const char *refusal =
+          Format::parse(getLevels().data(), shape.size(), format))
+    return emitError() << getLevels()
+                       << " is not a format for this tensor: " << refusal;
   if (format.isDense())
     return emitError() << "a dense tensor has no format attribute";
   if (getWidth() != 32 && getWidth() != 64)
@@ -167,7 +174,8 @@ LogicalResult ta::verifyElementBody(Operation *op, Region &body,
     expected.append({getElementTypeOrSelf(input), flag});
   Block &block = body.front();
   if (!llvm::equal(block.getArgumentTypes(), expected))
-    return op->emitOpError("needs a body with a value and a flag for each input");
+    return op->emitOpError(
+        "needs a body with a value and a flag for each input");
   if (block.empty() || block.back().getName().stripDialect() != "yield" ||
       block.back().getDialect() != op->getDialect() ||
       block.back().getNumOperands() != 2 ||
@@ -196,7 +204,8 @@ LogicalResult SliceOp::verify() {
   if (llvm::count_if(getSubscripts().getTypes(), llvm::IsaPred<LabelType>) !=
           rankOf(getResult()) ||
       getType().getElementType() != getTensor().getType().getElementType())
-    return emitOpError("must give the same elements, with a dimension for each label");
+    return emitOpError(
+        "must give the same elements, with a dimension for each label");
   return verifySubscripts(*this, getTensor(), getSubscripts());
 }
 
@@ -215,7 +224,8 @@ LogicalResult SetOp::verify() {
   bool isOneEntry = labels.empty() && isSparse(getType()) &&
                     getValue().getType().getShape() == ArrayRef<int64_t>(1);
   if (int64_t(labels.size()) != rankOf(getValue()) && !isOneEntry)
-    return emitOpError("needs a value with a dimension for each distinct label");
+    return emitOpError(
+        "needs a value with a dimension for each distinct label");
   return verifySubscripts(*this, getTensor(), getSubscripts());
 }
 
@@ -225,7 +235,8 @@ LogicalResult MultOp::verify() { return verifyIndexed(*this, 2, Reduces::Yes); }
 LogicalResult TransposeOp::verify() {
   if (failed(verifyIndexed(*this, 1, Reduces::No)))
     return failure();
-  if (getAlpha() || !cast<AffineMapAttr>(getIndexingMaps()[0]).getValue().isPermutation())
+  if (getAlpha() ||
+      !cast<AffineMapAttr>(getIndexingMaps()[0]).getValue().isPermutation())
     return emitOpError("only permutes; ta.copy scales and broadcasts");
   return success();
 }

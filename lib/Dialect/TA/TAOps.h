@@ -26,7 +26,8 @@ namespace tenon::ta {
 
 /// On a function: the front end has checked its sizes and subscripts.
 inline constexpr llvm::StringLiteral kChecked = "ta.checked";
-/// On an argument, for cost models: its usual sizes, then its number of entries.
+/// On an argument, for cost models: its usual sizes, then its number of
+/// entries.
 inline constexpr llvm::StringLiteral kTypical = "ta.typical";
 /// On an operation: the compiler chose its result's format, which therefore
 /// adds no entry that matters and may be changed or fused away.
@@ -47,7 +48,8 @@ mlir::RankedTensorType withFormat(mlir::Type tensor, const Format &format,
 
 /// Checks a region of `(value, flag)` pairs that yields one such pair.
 mlir::LogicalResult verifyElementBody(mlir::Operation *op, mlir::Region &body,
-                                      mlir::TypeRange inputs, mlir::Type result);
+                                      mlir::TypeRange inputs,
+                                      mlir::Type result);
 
 } // namespace tenon::ta
 

@@ -19,7 +19,10 @@ Window::Window(ValueRange subscripts) {
       labels.push_back(subscript);
       lengths.push_back(lengthOf(label));
     }
-    axes.push_back({number, {}, int64_t(label.getBegin()), int64_t(label.getStep()),
+    axes.push_back({number,
+                    {},
+                    int64_t(label.getBegin()),
+                    int64_t(label.getStep()),
                     lengths[number]});
   }
 }
@@ -34,7 +37,8 @@ Window::locate(ArrayRef<Scalar> coordinates) const {
       continue;
     }
     Scalar offset = coordinate - axis.begin, label = offset / axis.step;
-    inside = inside && offset >= 0 && offset % axis.step == 0 && label < axis.length;
+    inside =
+        inside && offset >= 0 && offset % axis.step == 0 && label < axis.length;
     if (axis.label < int(labels.size()))
       inside = inside && label == labels[axis.label];
     else

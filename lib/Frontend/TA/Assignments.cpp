@@ -13,13 +13,17 @@ void Emitter::emit(const Assignment &assignment) {
   const Expression &target = assignment.targets[0], &value = assignment.value;
   auto variable = variables.find(target.text);
   bool exists = variable != variables.end();
-  bool isPlain = assignment.kind == Assignment::Kind::Replace && !assignment.mask;
+  bool isPlain =
+      assignment.kind == Assignment::Kind::Replace && !assignment.mask;
   if (assignment.declaresScalar && exists && variable->second.isTensor())
-    program.source.refuse(target.place, "'", target.text, "' is already declared");
-  if (isPlain && value.kind == Expression::Kind::Call && program.find(value.text))
+    program.source.refuse(target.place, "'", target.text,
+                          "' is already declared");
+  if (isPlain && value.kind == Expression::Kind::Call &&
+      program.find(value.text))
     return assignResults(assignment);
   if (assignment.targets.size() > 1)
-    program.source.refuse(assignment.targets[1].place, "only a call of a function gives several results");
+    program.source.refuse(assignment.targets[1].place,
+                          "only a call of a function gives several results");
   if (assignment.declaresScalar || (exists && !variable->second.isTensor()))
     return assignScalar(assignment);
   if (!exists && !program.isBare)
@@ -31,12 +35,15 @@ void Emitter::emit(const Assignment &assignment) {
 void Emitter::assignResults(const Assignment &assignment) {
   std::vector<Variable> results = emitCall(assignment.value);
   if (results.size() != assignment.targets.size())
-    program.source.refuse(assignment.value.place, "'", assignment.value.text, "' gives ", results.size(),
-                          results.size() == 1 ? " result" : " results", ", not ", assignment.targets.size());
+    program.source.refuse(assignment.value.place, "'", assignment.value.text,
+                          "' gives ", results.size(),
+                          results.size() == 1 ? " result" : " results",
+                          ", not ", assignment.targets.size());
   // Each result is assigned as if it were a variable of that name.
   for (auto [target, result] : llvm::zip(assignment.targets, results)) {
     result.isCounter = false;
-    if (!assignment.declaresScalar && variables.try_emplace(target.text, result).second)
+    if (!assignment.declaresScalar &&
+        variables.try_emplace(target.text, result).second)
       continue;
     if (assignment.declaresScalar && !result.sizes.empty())
       program.source.refuse(target.place, "a var cannot hold a tensor");
@@ -44,12 +51,16 @@ void Emitter::assignResults(const Assignment &assignment) {
     Expression value{Expression::Kind::Name, target.place, name};
     if (!result.sizes.empty()) {
       if (variables[target.text].sizes.size() != result.sizes.size())
-        program.source.refuse(target.place, "'", target.text, "' cannot hold a tensor of rank ", result.sizes.size());
+        program.source.refuse(target.place, "'", target.text,
+                              "' cannot hold a tensor of rank ",
+                              result.sizes.size());
       value.kind = target.kind;
       value.operands = target.operands;
     }
     variables[name] = result;
-    emit(Assignment{.targets = {target}, .value = value, .declaresScalar = assignment.declaresScalar});
+    emit(Assignment{.targets = {target},
+                    .value = value,
+                    .declaresScalar = assignment.declaresScalar});
     variables.erase(name);
   }
 }
@@ -57,7 +68,8 @@ void Emitter::assignResults(const Assignment &assignment) {
 void Emitter::assignScalar(const Assignment &assignment) {
   const Expression &target = assignment.targets[0];
   if (target.kind == Expression::Kind::Access || assignment.mask)
-    program.source.refuse(target.place, "'", target.text, "' is a scalar and has no labels");
+    program.source.refuse(target.place, "'", target.text,
+                          "' is a scalar and has no labels");
   Scalar value = evaluateScalar(assignment.value);
   Value &old = variables[target.text].value;
   old = assignment.kind == Assignment::Kind::Replace ? value
@@ -74,21 +86,31 @@ bool Emitter::assignWhole(const Assignment &assignment) {
   Variable &tensor = variables[target.text];
   Evaluator evaluator(*this);
   Evaluator::Reference reference = evaluator.refer(target, tensor);
-  if (reference.isPart || listOf(setOf(reference.labels)).size() != reference.labels.size())
+  if (reference.isPart ||
+      listOf(setOf(reference.labels)).size() != reference.labels.size())
     return false;
 
   Type element = tensor.type().getElementType();
   if (isNumber) {
-    tensor.value = create<FillOp>(tensor.type(), tensor.value, evaluator.terms.valueOf(Term::ofNumber(value.number), element).value());
+    tensor.value = create<FillOp>(
+        tensor.type(), tensor.value,
+        evaluator.terms.valueOf(Term::ofNumber(value.number), element).value());
   } else if (value.readsFile()) {
     if (!files.contains(&value))
-      program.source.refuse(value.place, "only main can read a file, into a tensor that it declares");
+      program.source.refuse(
+          value.place,
+          "only main can read a file, into a tensor that it declares");
     Value file = files[&value].value;
-    int64_t part = value.operands.size() > 1 ? int64_t(value.operands[1].number) : 1;
-    tensor.value = create<SetOp>(tensor.type(), create<ReadOp>(file.getType(), file, part), tensor.value, ValueRange());
+    int64_t part =
+        value.operands.size() > 1 ? int64_t(value.operands[1].number) : 1;
+    tensor.value =
+        create<SetOp>(tensor.type(), create<ReadOp>(file.getType(), file, part),
+                      tensor.value, ValueRange());
   } else {
-    if (isSparse(tensor.value) || !isa<FloatType>(element) || !value.operands.empty())
-      program.source.refuse(value.place, "random() fills a dense tensor of float or double");
+    if (isSparse(tensor.value) || !isa<FloatType>(element) ||
+        !value.operands.empty())
+      program.source.refuse(value.place,
+                            "random() fills a dense tensor of float or double");
     Value &draws = variables[kDraws].value;
     tensor.value = create<RandomOp>(tensor.type(), tensor.value, draws);
     draws = Scalar(draws) + 1;
@@ -99,7 +121,9 @@ bool Emitter::assignWhole(const Assignment &assignment) {
 static Format formatOfNew(const Program &program, const Expression &target) {
   auto given = program.settings.formats.find(target.text);
   try {
-    return parseFormat(given == program.settings.formats.end() ? "Dense" : given->second, target.operands.size());
+    return parseFormat(given == program.settings.formats.end() ? "Dense"
+                                                               : given->second,
+                       target.operands.size());
   } catch (const Error &error) {
     program.source.refuse(target.place, error.what());
   }
@@ -123,13 +147,15 @@ void Emitter::assignTensor(const Assignment &assignment) {
     reference = evaluator.refer(target, variables[target.text]);
   else
     reference.labels = evaluator.labelsOfNew(target);
-  SetVector<unsigned> distinct(reference.labels.begin(), reference.labels.end());
+  SetVector<unsigned> distinct(reference.labels.begin(),
+                               reference.labels.end());
   Labels kept(distinct.getArrayRef());
   bool isPart = reference.isPart || kept.size() != reference.labels.size();
   Format format = !exists  ? formatOfNew(program, target)
                   : isPart ? formatOfPart(variables[target.text], kept.size())
                            : formatOf(variables[target.text].type());
-  bool exact = exists ? isSparse(variables[target.text].value) : !format.isDense();
+  bool exact =
+      exists ? isSparse(variables[target.text].value) : !format.isDense();
   if (format.isDense())
     terms.affordable |= setOf(kept);
 
@@ -137,20 +163,26 @@ void Emitter::assignTensor(const Assignment &assignment) {
   // Filling a sparse tensor with 0 stores nothing.
   if (term.isNumber() && term.number == 0 && exact)
     term = {.type = builder().getI32Type(), .body = [](ArrayRef<Element>) {
-              return Entry{constant(0, builder().getI32Type()), flag(false), flag(false)};
+              return Entry{constant(0, builder().getI32Type()), flag(false),
+                           flag(false)};
             }};
   if (assignment.mask) {
     if (term.isNumber() && exists)
-      term = converted(term, commonType(term, {.type = variables[target.text].type().getElementType()}));
+      term = converted(
+          term,
+          commonType(term,
+                     {.type = variables[target.text].type().getElementType()}));
     Expression mask = target;
     mask.text = assignment.mask->name.text;
     mask.place = assignment.mask->name.place;
     Term allowed = evaluator.read(mask);
-    term = terms.mask(term, allowed, isSparse(variables[mask.text].value), assignment.mask->isComplement);
+    term = terms.mask(term, allowed, isSparse(variables[mask.text].value),
+                      assignment.mask->isComplement);
   }
   if (assignment.kind != Assignment::Kind::Replace)
-    term = assignment.kind == Assignment::Kind::Add ? terms.add(evaluator.read(target), term)
-                                                    : terms.subtract(evaluator.read(target), term);
+    term = assignment.kind == Assignment::Kind::Add
+               ? terms.add(evaluator.read(target), term)
+               : terms.subtract(evaluator.read(target), term);
   evaluator.checkSized(kept, target.place);
   // A scalar cannot say that it is no entry, but a vector of one place can.
   if (exact && kept.empty()) {
@@ -160,20 +192,27 @@ void Emitter::assignTensor(const Assignment &assignment) {
   }
 
   // With no declaration to say otherwise, a tensor has the type of its value.
-  bool isRetyped = !exists || (program.isBare && !isPart && !nesting && !term.isNumber());
-  Type element = !isRetyped        ? variables[target.text].type().getElementType()
+  bool isRetyped =
+      !exists || (program.isBare && !isPart && !nesting && !term.isNumber());
+  Type element = !isRetyped ? variables[target.text].type().getElementType()
                  : term.isNumber() ? builder().getF64Type()
                                    : term.type;
-  if (auto given = program.settings.types.find(target.text); !exists && given != program.settings.types.end())
+  if (auto given = program.settings.types.find(target.text);
+      !exists && given != program.settings.types.end())
     element = fromTenonType(given->second, builder().getContext());
-  Value value = terms.store(term, kept, terms.typeFor(kept, element, format),
-                            assignment.mask ? assignment.mask->method : MaskMethod::Auto);
+  Value value =
+      terms.store(term, kept, terms.typeFor(kept, element, format),
+                  assignment.mask ? assignment.mask->method : MaskMethod::Auto);
   Variable &tensor = variables[target.text];
   if (isRetyped) {
-    tensor = {value, llvm::map_to_vector(kept, [&](unsigned label) { return terms.sizes[label]; })};
+    tensor = {value, llvm::map_to_vector(kept, [&](unsigned label) {
+                return terms.sizes[label];
+              })};
     return;
   }
-  tensor.value = create<SetOp>(tensor.type(), value, tensor.value, isPart ? ValueRange(reference.window) : ValueRange());
+  tensor.value =
+      create<SetOp>(tensor.type(), value, tensor.value,
+                    isPart ? ValueRange(reference.window) : ValueRange());
 }
 
 } // namespace tenon::ta

@@ -3,8 +3,8 @@
 #include "Frontend/TA/Expressions.h"
 
 #include "Backend/Signature.h"
-#include "llvm/ADT/EquivalenceClasses.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/EquivalenceClasses.h"
 
 using namespace mlir;
 
@@ -13,7 +13,9 @@ namespace tenon::ta {
 using namespace syntax;
 
 const Function *Program::find(std::string_view name) const {
-  auto found = llvm::find_if(functions, [&](const Function &function) { return function.name.text == name; });
+  auto found = llvm::find_if(functions, [&](const Function &function) {
+    return function.name.text == name;
+  });
   return found == functions.end() ? nullptr : &*found;
 }
 
@@ -24,26 +26,33 @@ static std::string fileName(const SourceText &source) {
 
 Location Program::locate(Place place) const {
   auto [line, column] = source.lineAndColumn(place);
-  return FileLineColLoc::get(builder().getContext(), fileName(source), line, column);
+  return FileLineColLoc::get(builder().getContext(), fileName(source), line,
+                             column);
 }
 
-void Program::checkThat(Place place, Scalar holds, const std::string &cause, Scalar a, Scalar b) const {
+void Program::checkThat(Place place, Scalar holds, const std::string &cause,
+                        Scalar a, Scalar b) const {
   if (holds.constantInteger() == 0) {
     std::string text = cause;
     for (auto [mark, number] : {std::pair("{0}", a), std::pair("{1}", b)})
       if (size_t at = text.find(mark); at != text.npos)
-        text.replace(at, 3, number.constantInteger() ? std::to_string(*number.constantInteger()) : "?");
+        text.replace(at, 3,
+                     number.constantInteger()
+                         ? std::to_string(*number.constantInteger())
+                         : "?");
     source.refuse(place, text);
   }
   BuilderScope scope(builder(), locate(place));
   check(holds, fileName(source) + ":" + source.diagnose(place, cause));
 }
 
-void Program::checkEqual(Place place, Scalar a, Scalar b, const std::string &cause) const {
+void Program::checkEqual(Place place, Scalar a, Scalar b,
+                         const std::string &cause) const {
   checkThat(place, a == b, cause, a, b);
 }
 
-Emitter::Emitter(Program &program, const Function &function) : program(program), function(function) {
+Emitter::Emitter(Program &program, const Function &function)
+    : program(program), function(function) {
   collectDeclarations();
 }
 
@@ -51,18 +60,23 @@ void Emitter::collectDeclarations() {
   walk(function.body, [&](const Statement &statement) {
     auto *declared = statement.as<LabelDeclaration>();
     for (const Name &name : declared ? declared->names : std::vector<Name>()) {
-      DeclaredLabel label{declared->end ? indexConstant(*declared->end).value() : Value(),
-                          declared->end.has_value(), declared->isRange, declared->begin, declared->step};
+      DeclaredLabel label{declared->end ? indexConstant(*declared->end).value()
+                                        : Value(),
+                          declared->end.has_value(), declared->isRange,
+                          declared->begin, declared->step};
       if (!labels.emplace(name.text, label).second)
-        program.source.refuse(name.place, "label '", name.text, "' is already declared");
+        program.source.refuse(name.place, "label '", name.text,
+                              "' is already declared");
     }
   });
   auto note = [&](const TensorDeclaration &tensor) {
     declarations.emplace(tensor.name.text, &tensor);
     for (const Name &name : tensor.labels)
-      labels.emplace(name.text, llvm::isDigit(name.text[0])
-                                    ? DeclaredLabel{indexConstant(std::stoll(name.text)), true}
-                                    : DeclaredLabel());
+      labels.emplace(
+          name.text,
+          llvm::isDigit(name.text[0])
+              ? DeclaredLabel{indexConstant(std::stoll(name.text)), true}
+              : DeclaredLabel());
   };
   llvm::for_each(function.parameters, note);
   walk(function.body, [&](const Statement &statement) {
@@ -70,7 +84,9 @@ void Emitter::collectDeclarations() {
       note(*tensor);
   });
   for (auto &[name, label] : labels)
-    if (auto given = program.dims.find(name); given != program.dims.end() && !label.isFixed && program.callers.empty()) {
+    if (auto given = program.dims.find(name); given != program.dims.end() &&
+                                              !label.isFixed &&
+                                              program.callers.empty()) {
       label.end = indexConstant(given->second);
       label.isFixed = true;
       program.usedDims.insert(name);
@@ -79,7 +95,8 @@ void Emitter::collectDeclarations() {
 
 const TensorDeclaration *Emitter::declarationOf(const std::string &name) const {
   auto found = declarations.find(name);
-  return found == declarations.end() || !found->second->type ? nullptr : found->second;
+  return found == declarations.end() || !found->second->type ? nullptr
+                                                             : found->second;
 }
 
 RankedTensorType Emitter::declaredType(const TensorDeclaration &tensor) const {
@@ -88,23 +105,29 @@ RankedTensorType Emitter::declaredType(const TensorDeclaration &tensor) const {
     Value end = labels.at(name.text).end;
     shape.push_back(end ? staticShapeOf(end)[0] : ShapedType::kDynamic);
   }
-  return tensorType(shape, fromTenonType(*tensor.type, builder().getContext()), tensor.format, program.indexWidth);
+  return tensorType(shape, fromTenonType(*tensor.type, builder().getContext()),
+                    tensor.format, program.indexWidth);
 }
 
-Variable Emitter::copyAs(const Variable &given, Type element, const Format &format) {
+Variable Emitter::copyAs(const Variable &given, Type element,
+                         const Format &format) {
   TermBuilder terms(program.indexWidth);
   terms.sizes = given.sizes;
   Labels all = listOf(llvm::maskTrailingOnes<LabelSet>(given.sizes.size()));
-  return {terms.store(Term::ofTensor({given.value, all}), all, terms.typeFor(all, element, format)), given.sizes};
+  return {terms.store(Term::ofTensor({given.value, all}), all,
+                      terms.typeFor(all, element, format)),
+          given.sizes};
 }
 
-Variable Emitter::adopt(const TensorDeclaration &tensor, Variable given, Place place) {
+Variable Emitter::adopt(const TensorDeclaration &tensor, Variable given,
+                        Place place) {
   for (auto [name, size] : llvm::zip(tensor.labels, given.sizes)) {
     DeclaredLabel &label = labels[name.text];
     if (label.end) {
       program.checkEqual(place, label.end, size,
                          concatenate("label '", name.text, "' is {0} ",
-                                     label.isFixed ? "by its declaration" : "in " + label.source,
+                                     label.isFixed ? "by its declaration"
+                                                   : "in " + label.source,
                                      " but {1} in ", tensor.name.text));
       size = label.end;
     } else {
@@ -126,8 +149,10 @@ void Emitter::declare(const Name &name, Variable variable) {
 const Variable &Emitter::lookUp(const std::string &name, Place place) const {
   auto found = variables.find(name);
   if (found == variables.end())
-    program.source.refuse(place, "'", name, labels.contains(name) ? "' is a label; size(" + name + ") is its size"
-                                                                  : "' is not declared");
+    program.source.refuse(place, "'", name,
+                          labels.contains(name)
+                              ? "' is a label; size(" + name + ") is its size"
+                              : "' is not declared");
   return found->second;
 }
 
@@ -142,11 +167,15 @@ bool Emitter::isLabel(const Expression &subscript) const {
 void Emitter::inferSizes() {
   // Each set has labels of the function, and names local to one statement.
   llvm::EquivalenceClasses<StringAttr> sets;
-  auto key = [](const std::string &name) { return builder().getStringAttr(name); };
+  auto key = [](const std::string &name) {
+    return builder().getStringAttr(name);
+  };
   std::map<std::string, Value> constants;
-  auto pairUp = [&](const std::string &tensor, const std::string &prefix, ArrayRef<std::string> uses) {
+  auto pairUp = [&](const std::string &tensor, const std::string &prefix,
+                    ArrayRef<std::string> uses) {
     const TensorDeclaration *declared = declarationOf(tensor);
-    for (auto [label, use] : llvm::zip(declared ? declared->labels : std::vector<Name>(), uses))
+    for (auto [label, use] :
+         llvm::zip(declared ? declared->labels : std::vector<Name>(), uses))
       if (!use.empty())
         sets.unionSets(key(label.text), key(prefix + use));
   };
@@ -156,15 +185,22 @@ void Emitter::inferSizes() {
       return;
     std::string prefix = concatenate(statement.place, ":");
     const Expression &value = assignment->value;
-    if (const Function *callee = value.kind == Expression::Kind::Call ? program.find(value.text) : nullptr) {
+    if (const Function *callee = value.kind == Expression::Kind::Call
+                                     ? program.find(value.text)
+                                     : nullptr) {
       Emitter inner(program, *callee);
       auto pass = [&](const std::string &own, const std::string &theirs) {
         if (const TensorDeclaration *declared = inner.declarationOf(theirs))
-          pairUp(own, prefix, llvm::map_to_vector(declared->labels, [](const Name &name) { return name.text; }));
+          pairUp(own, prefix,
+                 llvm::map_to_vector(declared->labels, [](const Name &name) {
+                   return name.text;
+                 }));
       };
-      for (auto [argument, parameter] : llvm::zip(value.operands, callee->parameters))
+      for (auto [argument, parameter] :
+           llvm::zip(value.operands, callee->parameters))
         pass(argument.text, parameter.name.text);
-      for (auto [target, result] : llvm::zip(assignment->targets, callee->results))
+      for (auto [target, result] :
+           llvm::zip(assignment->targets, callee->results))
         pass(target.text, result.text);
       for (auto &[name, label] : inner.labels)
         constants[prefix + name] = label.end;
@@ -174,12 +210,14 @@ void Emitter::inferSizes() {
       SmallVector<std::string> uses;
       for (const Expression &subscript : access.operands) {
         auto label = labels.find(subscript.text);
-        bool isWhole = subscript.kind == Expression::Kind::Name && (label == labels.end() || !label->second.isRange);
+        bool isWhole = subscript.kind == Expression::Kind::Name &&
+                       (label == labels.end() || !label->second.isRange);
         uses.push_back(isWhole ? subscript.text : "");
         if (isWhole && label != labels.end() && label->second.isFixed)
           constants[prefix + subscript.text] = label->second.end;
       }
-      for (int axis = 0; access.kind == Expression::Kind::Name && axis < kMaxLevels; ++axis)
+      for (int axis = 0;
+           access.kind == Expression::Kind::Name && axis < kMaxLevels; ++axis)
         uses.push_back(concatenate("#", axis));
       if (access.namesVariable())
         pairUp(access.text, prefix, uses);
@@ -188,10 +226,13 @@ void Emitter::inferSizes() {
     value.walk(visit);
   });
   for (auto &[name, label] : labels)
-    for (auto member = sets.findLeader(key(name)); !label.end && member != sets.member_end(); ++member) {
+    for (auto member = sets.findLeader(key(name));
+         !label.end && member != sets.member_end(); ++member) {
       auto other = labels.find(member->str());
-      label.end = other == labels.end() ? constants[member->str()] : other->second.end;
-      label.source = other == labels.end() ? "a statement" : other->second.source;
+      label.end =
+          other == labels.end() ? constants[member->str()] : other->second.end;
+      label.source =
+          other == labels.end() ? "a statement" : other->second.source;
     }
 }
 
@@ -202,10 +243,12 @@ void Emitter::emit(const TensorDeclaration &tensor) {
     const DeclaredLabel &label = labels.at(name.text);
     if (!label.end)
       program.source.refuse(name.place, "nothing gives label '", name.text,
-                            "' a size; declare one, as in IndexLabel [", name.text,
-                            "] = [8]; or use --dim ", name.text, "=8");
+                            "' a size; declare one, as in IndexLabel [",
+                            name.text, "] = [8]; or use --dim ", name.text,
+                            "=8");
     variable.sizes.push_back(label.end);
-    declared.push_back(create<IndexLabelOp>(builder().getType<LabelType>(), label.end, label.begin, label.step));
+    declared.push_back(create<IndexLabelOp>(
+        builder().getType<LabelType>(), label.end, label.begin, label.step));
   }
   variable.value = create<TensorDeclOp>(declaredType(tensor), declared);
   declare(tensor.name, variable);
@@ -219,9 +262,13 @@ std::vector<Variable> Emitter::emitBody() {
   std::vector<Variable> results;
   for (const Expression &result : function.results) {
     auto variable = variables.find(result.text);
-    bool isWhole = result.namesVariable() && variable != variables.end() &&
-                   llvm::all_of(result.operands, [&](const Expression &subscript) { return isLabel(subscript); });
-    results.push_back(isWhole ? variable->second : Variable{evaluateScalar(result)});
+    bool isWhole =
+        result.namesVariable() && variable != variables.end() &&
+        llvm::all_of(result.operands, [&](const Expression &subscript) {
+          return isLabel(subscript);
+        });
+    results.push_back(isWhole ? variable->second
+                              : Variable{evaluateScalar(result)});
   }
   program.callers.pop_back();
   return results;
@@ -231,24 +278,34 @@ std::vector<Variable> Emitter::emitCall(const Expression &call) {
   constexpr size_t kDeepestCall = 100;
   const Function &callee = *program.find(call.text);
   const SourceText &source = program.source;
-  if (llvm::is_contained(program.callers, &callee) || callee.name.text == "main")
-    source.refuse(call.place, "'", call.text, "' cannot be called from here: there is no recursion");
+  if (llvm::is_contained(program.callers, &callee) ||
+      callee.name.text == "main")
+    source.refuse(call.place, "'", call.text,
+                  "' cannot be called from here: there is no recursion");
   if (program.callers.size() > kDeepestCall)
-    source.refuse(call.place, "calls may be nested ", kDeepestCall, " deep at most");
+    source.refuse(call.place, "calls may be nested ", kDeepestCall,
+                  " deep at most");
   if (call.operands.size() != callee.parameters.size() || call.labels)
-    source.refuse(call.place, "'", call.text, "' takes ", callee.parameters.size(),
-                  callee.parameters.size() == 1 ? " argument" : " arguments", ", not ", call.operands.size());
+    source.refuse(call.place, "'", call.text, "' takes ",
+                  callee.parameters.size(),
+                  callee.parameters.size() == 1 ? " argument" : " arguments",
+                  ", not ", call.operands.size());
   Emitter inner(program, callee);
-  for (auto [argument, parameter] : llvm::zip(call.operands, callee.parameters)) {
+  for (auto [argument, parameter] :
+       llvm::zip(call.operands, callee.parameters)) {
     if (!parameter.type) {
       inner.declare(parameter.name, {evaluateScalar(argument)});
       continue;
     }
-    if (argument.kind != Expression::Kind::Name || !lookUp(argument.text, argument.place).isTensor() ||
+    if (argument.kind != Expression::Kind::Name ||
+        !lookUp(argument.text, argument.place).isTensor() ||
         variables[argument.text].sizes.size() != parameter.labels.size())
       source.refuse(argument.place, "parameter '", parameter.name.text,
-                    "' takes the name of a whole tensor of rank ", parameter.labels.size());
-    inner.declare(parameter.name, inner.adopt(parameter, variables[argument.text], argument.place));
+                    "' takes the name of a whole tensor of rank ",
+                    parameter.labels.size());
+    inner.declare(
+        parameter.name,
+        inner.adopt(parameter, variables[argument.text], argument.place));
   }
   inner.variables[kDraws] = variables[kDraws];
   std::vector<Variable> results = inner.emitBody();

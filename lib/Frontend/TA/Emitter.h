@@ -1,5 +1,6 @@
 // Turns one function into operations. A call is emitted in place, by an emitter
-// of its own. Declarations.cpp, Statements.cpp and Assignments.cpp have the parts.
+// of its own. Declarations.cpp, Statements.cpp and Assignments.cpp have the
+// parts.
 
 #ifndef TENON_FRONTEND_TA_EMITTER_H
 #define TENON_FRONTEND_TA_EMITTER_H
@@ -17,8 +18,12 @@ struct Variable {
   /// The variable of a `for` hides a label of its name.
   bool isCounter = false;
 
-  bool isTensor() const { return mlir::isa<mlir::RankedTensorType>(value.getType()); }
-  mlir::RankedTensorType type() const { return mlir::cast<mlir::RankedTensorType>(value.getType()); }
+  bool isTensor() const {
+    return mlir::isa<mlir::RankedTensorType>(value.getType());
+  }
+  mlir::RankedTensorType type() const {
+    return mlir::cast<mlir::RankedTensorType>(value.getType());
+  }
 };
 
 /// A label as a function has it, rather than as one statement uses it.
@@ -48,8 +53,10 @@ struct Program {
   mlir::Location locate(Place place) const;
   /// Refuses the program, or else fails the call, unless a comparison of `a`
   /// with `b` holds. `{0}` and `{1}` in the cause print them.
-  void checkThat(Place place, Scalar holds, const std::string &cause, Scalar a = {}, Scalar b = {}) const;
-  void checkEqual(Place place, Scalar a, Scalar b, const std::string &cause) const;
+  void checkThat(Place place, Scalar holds, const std::string &cause,
+                 Scalar a = {}, Scalar b = {}) const;
+  void checkEqual(Place place, Scalar a, Scalar b,
+                  const std::string &cause) const;
 };
 
 class Emitter {
@@ -57,10 +64,13 @@ public:
   Emitter(Program &program, const syntax::Function &function);
 
   /// A tensor's type, as far as its labels are fixed.
-  mlir::RankedTensorType declaredType(const syntax::TensorDeclaration &tensor) const;
+  mlir::RankedTensorType
+  declaredType(const syntax::TensorDeclaration &tensor) const;
   const syntax::TensorDeclaration *declarationOf(const std::string &name) const;
-  /// Sizes the declaration's labels by the tensor, and gives it the declared type.
-  Variable adopt(const syntax::TensorDeclaration &tensor, Variable given, Place place);
+  /// Sizes the declaration's labels by the tensor, and gives it the declared
+  /// type.
+  Variable adopt(const syntax::TensorDeclaration &tensor, Variable given,
+                 Place place);
   void declare(const syntax::Name &name, Variable variable);
   /// Emits the body, once the parameters are declared, and gives its results.
   std::vector<Variable> emitBody();
@@ -87,13 +97,15 @@ private:
 
   void emitStatements(std::span<const syntax::Statement> statements);
   /// Emits them in a scope of their own, from `values`, and gives the new ones.
-  Values emitBlock(const Names &names, const Values &values, llvm::function_ref<void()> body);
+  Values emitBlock(const Names &names, const Values &values,
+                   llvm::function_ref<void()> body);
   Names assignedBy(std::span<const syntax::Statement> statements) const;
   Values valuesOf(const Names &names) const;
   void assign(const Names &names, const Values &values);
   void emitBranch(Scalar condition, std::span<const syntax::Statement> then,
                   std::span<const syntax::Statement> otherwise);
-  void emitWhile(const syntax::Statements &body, Names names, llvm::function_ref<Scalar()> condition,
+  void emitWhile(const syntax::Statements &body, Names names,
+                 llvm::function_ref<Scalar()> condition,
                  llvm::function_ref<void()> begin);
   void emit(const syntax::For &loop);
   void emit(const syntax::CallStatement &statement);
@@ -105,7 +117,8 @@ private:
   void assignTensor(const syntax::Assignment &assignment);
   bool assignWhole(const syntax::Assignment &assignment);
   /// The same contents in another type, format or both.
-  Variable copyAs(const Variable &given, mlir::Type element, const Format &format);
+  Variable copyAs(const Variable &given, mlir::Type element,
+                  const Format &format);
 
   const syntax::Function &function;
   std::map<std::string, const syntax::TensorDeclaration *> declarations;

@@ -11,25 +11,31 @@ namespace tenon::ta {
 using syntax::Expression;
 using Kind = Expression::Kind;
 
-Term Evaluator::evaluateSum(const Expression &expression, LabelSet kept, bool exact) {
+Term Evaluator::evaluateSum(const Expression &expression, LabelSet kept,
+                            bool exact) {
   return evaluateTerms(expression, kept, ~kept, exact);
 }
 
-Term Evaluator::evaluateTerms(const Expression &expression, LabelSet outside, LabelSet summed, bool exact) {
+Term Evaluator::evaluateTerms(const Expression &expression, LabelSet outside,
+                              LabelSet summed, bool exact) {
   auto term = [&](const Expression &part) {
     return terms.sum(evaluate(part, outside, exact, summed), summed, exact);
   };
   if (expression.kind != Kind::Add && expression.kind != Kind::Subtract)
     return term(expression);
   const Expression &first = expression.operands[0];
-  Term x = first.isParenthesised ? term(first) : evaluateTerms(first, outside, summed, exact);
+  Term x = first.isParenthesised ? term(first)
+                                 : evaluateTerms(first, outside, summed, exact);
   Term y = term(expression.operands[1]);
   return expression.kind == Kind::Add ? terms.add(x, y) : terms.subtract(x, y);
 }
 
-Term Evaluator::evaluateProduct(const Expression &expression, LabelSet outside, bool exact, LabelSet summed) {
-  const Expression &left = expression.operands[0], &right = expression.operands[1];
-  bool isPaired = expression.pairing.has_value(), divides = expression.kind == Kind::Divide;
+Term Evaluator::evaluateProduct(const Expression &expression, LabelSet outside,
+                                bool exact, LabelSet summed) {
+  const Expression &left = expression.operands[0],
+                   &right = expression.operands[1];
+  bool isPaired = expression.pairing.has_value(),
+       divides = expression.kind == Kind::Divide;
   LabelSet ofLeft = labelsOf(left), ofRight = labelsOf(right);
   Term x = evaluate(left, outside | ofRight, exact || isPaired || divides);
   Term y = evaluate(right, outside | ofLeft, isPaired || (exact && !divides));
@@ -40,12 +46,17 @@ Term Evaluator::evaluateProduct(const Expression &expression, LabelSet outside, 
   if (expression.kind == Kind::Multiply)
     return terms.contract(x, y, shared | summed, exact);
   if (expression.kind == Kind::Semiring)
-    return terms.semiring(expression.reduction, *expression.pairing, x, y, shared, exact);
-  return isPaired ? terms.pairwise(*expression.pairing, x, y) : terms.multiply(x, y);
+    return terms.semiring(expression.reduction, *expression.pairing, x, y,
+                          shared, exact);
+  return isPaired ? terms.pairwise(*expression.pairing, x, y)
+                  : terms.multiply(x, y);
 }
 
-Term Evaluator::evaluate(const Expression &expression, LabelSet outside, bool exact, LabelSet summed) {
-  auto operand = [&](int index) { return evaluate(expression.operands[index], outside, exact); };
+Term Evaluator::evaluate(const Expression &expression, LabelSet outside,
+                         bool exact, LabelSet summed) {
+  auto operand = [&](int index) {
+    return evaluate(expression.operands[index], outside, exact);
+  };
   switch (expression.kind) {
   case Kind::Number:
     return Term::ofNumber(expression.number);
@@ -55,11 +66,13 @@ Term Evaluator::evaluate(const Expression &expression, LabelSet outside, bool ex
   case Kind::Call:
     return evaluateCall(expression, outside, exact);
   case Kind::Negate:
-    return terms.negate(evaluate(expression.operands[0], outside, exact, summed));
+    return terms.negate(
+        evaluate(expression.operands[0], outside, exact, summed));
   case Kind::Add:
   case Kind::Subtract: {
     Term x = operand(0), y = operand(1);
-    return expression.kind == Kind::Add ? terms.add(x, y) : terms.subtract(x, y);
+    return expression.kind == Kind::Add ? terms.add(x, y)
+                                        : terms.subtract(x, y);
   }
   case Kind::Multiply:
   case Kind::Divide:
@@ -67,13 +80,16 @@ Term Evaluator::evaluate(const Expression &expression, LabelSet outside, bool ex
   case Kind::Semiring:
     return evaluateProduct(expression, outside, exact, summed);
   case Kind::String:
-    source.refuse(expression.place, "a string can only name a file, in read(\"...\")");
+    source.refuse(expression.place,
+                  "a string can only name a file, in read(\"...\")");
   default:
-    source.refuse(expression.place, "a condition can only follow 'if' or 'while'");
+    source.refuse(expression.place,
+                  "a condition can only follow 'if' or 'while'");
   }
 }
 
-Term Evaluator::evaluateReduction(const Expression &call, LabelSet outside, bool exact) {
+Term Evaluator::evaluateReduction(const Expression &call, LabelSet outside,
+                                  bool exact) {
   const Expression &operand = call.operands[0];
   std::map<std::string, unsigned> outer = visible;
   LabelSet own = ~LabelSet(0);
@@ -91,42 +107,56 @@ Term Evaluator::evaluateReduction(const Expression &call, LabelSet outside, bool
     visible.clear();
     outside = 0;
   }
-  Term result = call.text == "SUM"
-                    ? evaluateTerms(operand, outside, own, exact)
-                    : terms.extremumOver(call.text == "MIN" ? Reduction::Min : Reduction::Max,
-                                         evaluate(operand, call.labels ? outside | own : 0, false), own);
-  std::erase_if(visible, [&](const auto &label) { return own >> label.second & 1; });
+  Term result =
+      call.text == "SUM"
+          ? evaluateTerms(operand, outside, own, exact)
+          : terms.extremumOver(
+                call.text == "MIN" ? Reduction::Min : Reduction::Max,
+                evaluate(operand, call.labels ? outside | own : 0, false), own);
+  std::erase_if(visible,
+                [&](const auto &label) { return own >> label.second & 1; });
   visible.merge(outer);
   return result;
 }
 
-Term Evaluator::evaluateTranspose(const Expression &call, LabelSet outside, bool exact) {
+Term Evaluator::evaluateTranspose(const Expression &call, LabelSet outside,
+                                  bool exact) {
   Labels order;
-  for (const syntax::Name &name : call.labels.value_or(std::vector<syntax::Name>()))
+  for (const syntax::Name &name :
+       call.labels.value_or(std::vector<syntax::Name>()))
     order.push_back(labelNamed(name.text, name.place));
   Term x = evaluate(call.operands[0], outside | setOf(order), exact);
   if (!std::ranges::is_permutation(order, x.labels))
-    source.refuse(call.place, "transpose takes its operand's labels, each once, in the new order: "
-                              "transpose(A[i, j], {j, i})");
+    source.refuse(
+        call.place,
+        "transpose takes its operand's labels, each once, in the new order: "
+        "transpose(A[i, j], {j, i})");
   x.labels = order;
   return x;
 }
 
-Term Evaluator::evaluateCall(const Expression &call, LabelSet outside, bool exact) {
+Term Evaluator::evaluateCall(const Expression &call, LabelSet outside,
+                             bool exact) {
   const std::string &name = call.text;
   if (emitter.program.find(name)) {
     std::vector<Variable> results = emitter.emitCall(call);
     if (results.size() != 1 || !results[0].sizes.empty())
-      source.refuse(call.place, "a call inside an expression must give one scalar; "
-                                "assign the results of '", name, "' first");
+      source.refuse(call.place,
+                    "a call inside an expression must give one scalar; "
+                    "assign the results of '",
+                    name, "' first");
     Value value = results[0].value;
-    return Term::ofScalar(results[0].isTensor() ? create<tensor::ExtractOp>(value, ValueRange()) : value);
+    return Term::ofScalar(results[0].isTensor()
+                              ? create<tensor::ExtractOp>(value, ValueRange())
+                              : value);
   }
-  auto matches = [&](std::initializer_list<std::string_view> names, size_t count, bool takesLabels = false) {
+  auto matches = [&](std::initializer_list<std::string_view> names,
+                     size_t count, bool takesLabels = false) {
     if (!llvm::is_contained(names, name))
       return false;
     if (call.operands.size() != count || (call.labels && !takesLabels))
-      source.refuse(call.place, name, " takes ", count, count == 1 ? " operand" : " operands");
+      source.refuse(call.place, name, " takes ", count,
+                    count == 1 ? " operand" : " operands");
     return true;
   };
   if (matches({"SUM", "MIN", "MAX"}, 1, true))
@@ -134,7 +164,8 @@ Term Evaluator::evaluateCall(const Expression &call, LabelSet outside, bool exac
   if (matches({"transpose"}, 1, true))
     return evaluateTranspose(call, outside, exact);
   if (matches({"min", "max"}, 2)) {
-    Term x = evaluate(call.operands[0], outside, exact), y = evaluate(call.operands[1], outside, exact);
+    Term x = evaluate(call.operands[0], outside, exact),
+         y = evaluate(call.operands[1], outside, exact);
     return terms.extremum(name == "min" ? Pairing::Min : Pairing::Max, x, y);
   }
   struct Function {
@@ -142,25 +173,34 @@ Term Evaluator::evaluateCall(const Expression &call, LabelSet outside, bool exac
     Scalar (*apply)(Scalar);
     bool isReal, keepsZero;
   };
-  static constexpr Function kFunctions[] = {{"abs", abs, false, true}, {"sqrt", sqrt, true, true},
-                                            {"tanh", tanh, true, true}, {"exp", exp, true, false},
+  static constexpr Function kFunctions[] = {{"abs", abs, false, true},
+                                            {"sqrt", sqrt, true, true},
+                                            {"tanh", tanh, true, true},
+                                            {"exp", exp, true, false},
                                             {"log", log, true, false}};
   for (const Function &function : kFunctions)
     if (matches({function.name}, 1))
-      return terms.map(evaluate(call.operands[0], outside, exact && function.keepsZero), function.apply,
-                       function.isReal, function.keepsZero);
+      return terms.map(
+          evaluate(call.operands[0], outside, exact && function.keepsZero),
+          function.apply, function.isReal, function.keepsZero);
   if (matches({"getTime"}, 0))
     return Term::ofScalar(create<TimeOp>(builder().getF64Type()).getResult());
   if (matches({"size"}, 1)) {
     const Expression &operand = call.operands[0];
     auto label = emitter.labels.find(operand.text);
-    if (operand.kind != Kind::Name || label == emitter.labels.end() || !label->second.end)
-      source.refuse(operand.place, "size takes a declared label that has a size");
-    auto range = create<IndexLabelOp>(builder().getType<LabelType>(), label->second.end, label->second.begin, label->second.step);
+    if (operand.kind != Kind::Name || label == emitter.labels.end() ||
+        !label->second.end)
+      source.refuse(operand.place,
+                    "size takes a declared label that has a size");
+    auto range =
+        create<IndexLabelOp>(builder().getType<LabelType>(), label->second.end,
+                             label->second.begin, label->second.step);
     return Term::ofScalar(cast(lengthOf(range), builder().getF64Type()));
   }
   if (call.readsFile() || name == "random")
-    source.refuse(call.place, name, "(...) fills a whole tensor, as in A[i, j] = ", name, "(...);");
+    source.refuse(call.place, name,
+                  "(...) fills a whole tensor, as in A[i, j] = ", name,
+                  "(...);");
   source.refuse(call.place, "there is no function '", name, "'");
 }
 

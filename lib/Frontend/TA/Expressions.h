@@ -27,7 +27,8 @@ public:
   Term read(const syntax::Expression &access);
 
   /// The outermost sum, each of whose terms is summed over all but `kept`.
-  Term evaluateSum(const syntax::Expression &expression, LabelSet kept, bool exact);
+  Term evaluateSum(const syntax::Expression &expression, LabelSet kept,
+                   bool exact);
   /// The labels that an expression has, but for those of its own sums.
   LabelSet labelsOf(const syntax::Expression &expression);
   /// Refuses a label that nothing gives a size.
@@ -47,17 +48,26 @@ private:
   };
 
   unsigned labelNamed(const std::string &name, Place place);
-  std::vector<syntax::Name> subscriptNames(const syntax::Expression &access) const;
-  void bindSize(unsigned label, mlir::Value size, const std::string &tensor, Place place);
-  mlir::Value positionOf(const syntax::Expression &subscript, mlir::Value size, const std::string &tensor);
+  std::vector<syntax::Name>
+  subscriptNames(const syntax::Expression &access) const;
+  void bindSize(unsigned label, mlir::Value size, const std::string &tensor,
+                Place place);
+  mlir::Value positionOf(const syntax::Expression &subscript, mlir::Value size,
+                         const std::string &tensor);
 
-  Term evaluateTerms(const syntax::Expression &expression, LabelSet outside, LabelSet summed, bool exact);
+  Term evaluateTerms(const syntax::Expression &expression, LabelSet outside,
+                     LabelSet summed, bool exact);
   /// `summed` are labels that the caller is about to sum over.
-  Term evaluate(const syntax::Expression &expression, LabelSet outside, bool exact, LabelSet summed = 0);
-  Term evaluateProduct(const syntax::Expression &expression, LabelSet outside, bool exact, LabelSet summed);
-  Term evaluateCall(const syntax::Expression &call, LabelSet outside, bool exact);
-  Term evaluateReduction(const syntax::Expression &call, LabelSet outside, bool exact);
-  Term evaluateTranspose(const syntax::Expression &call, LabelSet outside, bool exact);
+  Term evaluate(const syntax::Expression &expression, LabelSet outside,
+                bool exact, LabelSet summed = 0);
+  Term evaluateProduct(const syntax::Expression &expression, LabelSet outside,
+                       bool exact, LabelSet summed);
+  Term evaluateCall(const syntax::Expression &call, LabelSet outside,
+                    bool exact);
+  Term evaluateReduction(const syntax::Expression &call, LabelSet outside,
+                         bool exact);
+  Term evaluateTranspose(const syntax::Expression &call, LabelSet outside,
+                         bool exact);
 
   Emitter &emitter;
   const SourceText &source;

@@ -36,14 +36,16 @@ std::vector<Token> tokenise(const SourceText &source) {
   std::vector<Token> tokens;
   auto isNamePart = [](char c) { return llvm::isAlnum(c) || c == '_'; };
   Place end = 0;
-  for (StringRef rest = skipSpace(source.text()); !rest.empty(); rest = skipSpace(rest)) {
+  for (StringRef rest = skipSpace(source.text()); !rest.empty();
+       rest = skipSpace(rest)) {
     Place place = source.text().size() - rest.size();
     auto take = [&](Token::Kind kind, size_t length) {
       tokens.push_back({kind, rest.take_front(length), place});
       rest = rest.drop_front(length);
       end = place + length;
     };
-    if (llvm::isDigit(rest[0]) || (rest.size() > 1 && rest[0] == '.' && llvm::isDigit(rest[1]))) {
+    if (llvm::isDigit(rest[0]) ||
+        (rest.size() > 1 && rest[0] == '.' && llvm::isDigit(rest[1]))) {
       take(Number, numberLength(rest));
     } else if (isNamePart(rest[0])) {
       take(Name, rest.take_while(isNamePart).size());
@@ -53,12 +55,15 @@ std::vector<Token> tokenise(const SourceText &source) {
         source.refuse(place, "this string has no closing quote");
       take(String, closing + 1);
       tokens.back().text = tokens.back().text.substr(1, closing - 1);
-    } else if (llvm::is_contained({".*", "+=", "-=", "<=", ">=", "==", "!="}, rest.take_front(2))) {
+    } else if (llvm::is_contained({".*", "+=", "-=", "<=", ">=", "==", "!="},
+                                  rest.take_front(2))) {
       take(Symbol, 2);
     } else if (StringRef("()[]{}<>,;:=+-*/@?!").contains(rest[0])) {
       take(Symbol, 1);
     } else {
-      source.refuse(place, llvm::isPrint(rest[0]) ? concatenate("'", rest[0], "'") : "this character",
+      source.refuse(place,
+                    llvm::isPrint(rest[0]) ? concatenate("'", rest[0], "'")
+                                           : "this character",
                     " is not part of the language");
     }
   }

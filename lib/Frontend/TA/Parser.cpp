@@ -17,7 +17,8 @@ public:
       Function function = parseFunction();
       for (const Function &earlier : functions)
         if (earlier.name.text == function.name.text)
-          source.refuse(function.name.place, "there already is a function '", function.name.text, "'");
+          source.refuse(function.name.place, "there already is a function '",
+                        function.name.text, "'");
       functions.push_back(std::move(function));
       skipSemicolons();
     } while (!atEnd());
@@ -67,7 +68,8 @@ private:
 
   /// A tensor may be called `end`.
   bool seesKeyword(std::string_view word) const {
-    return sees(word) && !sees("[", 1) && !sees("=", 1) && !sees("+=", 1) && !sees("-=", 1);
+    return sees(word) && !sees("[", 1) && !sees("=", 1) && !sees("+=", 1) &&
+           !sees("-=", 1);
   }
 
   Statements parseStatements() {
@@ -86,7 +88,8 @@ private:
     Statements body = parseStatements();
     --enclosing;
     if (seesKeyword("return"))
-      source.refuse(peek().place, "'return' must be the last statement of its function");
+      source.refuse(peek().place,
+                    "'return' must be the last statement of its function");
     return body;
   }
 
@@ -96,7 +99,9 @@ private:
       isBlock ? expect("end") : endStatement();
       return Statement{place, std::move(node)};
     };
-    auto takeKeyword = [&](std::string_view word) { return seesKeyword(word) && take(word); };
+    auto takeKeyword = [&](std::string_view word) {
+      return seesKeyword(word) && take(word);
+    };
     if (take("IndexLabel"))
       return ending(parseLabelDeclaration());
     if (sees("Tensor"))
@@ -131,7 +136,8 @@ private:
     expect("(");
     loop.bounds = parseList(")", [&] { return parseExpression(); });
     if (loop.bounds.empty() || loop.bounds.size() > 3)
-      source.refuse(place, "range takes an end, or a start, an end and perhaps a step");
+      source.refuse(
+          place, "range takes an end, or a start, an end and perhaps a step");
     loop.body = parseBody(loops);
     return loop;
   }
@@ -143,7 +149,8 @@ private:
     expect("=");
     expect("[");
     auto size = [&]() -> std::optional<int64_t> {
-      return take("?") ? std::nullopt : std::optional(expectCount("a size or '?'"));
+      return take("?") ? std::nullopt
+                       : std::optional(expectCount("a size or '?'"));
     };
     labels.end = size();
     if (labels.end && take(":")) {
@@ -161,8 +168,9 @@ private:
     expect("Tensor");
     expect("<");
     TensorDeclaration tensor;
-    for (auto [name, type] : {std::pair("double", TENON_F64), std::pair("float", TENON_F32),
-                              std::pair("int", TENON_I32), std::pair("long", TENON_I64)})
+    for (auto [name, type] :
+         {std::pair("double", TENON_F64), std::pair("float", TENON_F32),
+          std::pair("int", TENON_I32), std::pair("long", TENON_I64)})
       if (!tensor.type && take(name))
         tensor.type = type;
     if (!tensor.type)
@@ -173,19 +181,23 @@ private:
     expect("[");
     tensor.labels = parseList("]", [&] {
       Place place = peek().place;
-      return peek().kind == Token::Kind::Number ? Name{std::to_string(expectCount("a size")), place}
-                                                : expectName("a label");
+      return peek().kind == Token::Kind::Number
+                 ? Name{std::to_string(expectCount("a size")), place}
+                 : expectName("a label");
     });
 
     bool hasFormat = take(",");
     Place place = peek().place;
     std::string format = hasFormat ? "" : "Dense";
-    for (int open = 0; hasFormat && !atEnd() && !sees(";") && (open || !sees(")")); ++next) {
+    for (int open = 0;
+         hasFormat && !atEnd() && !sees(";") && (open || !sees(")")); ++next) {
       open += sees("(") - sees(")");
       format += concatenate(peek().text, " ");
     }
-    if (const char *refusal = Format::parse(format.c_str(), tensor.labels.size(), tensor.format))
-      source.refuse(place, "'", tensor.name.text, "', of rank ", tensor.labels.size(),
+    if (const char *refusal =
+            Format::parse(format.c_str(), tensor.labels.size(), tensor.format))
+      source.refuse(place, "'", tensor.name.text, "', of rank ",
+                    tensor.labels.size(),
                     ", cannot have this format: ", refusal);
     expect(")");
     return tensor;
@@ -211,7 +223,8 @@ private:
 
   Assignment parseAssignment() {
     Assignment assignment;
-    assignment.declaresScalar = peek(1).kind == Token::Kind::Name && take("var");
+    assignment.declaresScalar =
+        peek(1).kind == Token::Kind::Name && take("var");
     do
       assignment.targets.push_back(parseVariable());
     while (take(","));
@@ -241,8 +254,12 @@ private:
 
 } // namespace
 
-std::vector<Function> parseProgram(const SourceText &source) { return Parser(source).parseProgram(); }
+std::vector<Function> parseProgram(const SourceText &source) {
+  return Parser(source).parseProgram();
+}
 
-Statements parseStatements(const SourceText &source) { return Parser(source).parseBareStatements(); }
+Statements parseStatements(const SourceText &source) {
+  return Parser(source).parseBareStatements();
+}
 
 } // namespace tenon::ta

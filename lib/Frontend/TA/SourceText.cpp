@@ -6,10 +6,12 @@
 
 namespace tenon::ta {
 
-SourceText::SourceText(std::string name, std::string_view bytes) : path(std::move(name)) {
+SourceText::SourceText(std::string name, std::string_view bytes)
+    : path(std::move(name)) {
   std::string narrow;
   llvm::ArrayRef<char> wide(bytes.data(), bytes.size());
-  if (llvm::hasUTF16ByteOrderMark(wide) && llvm::convertUTF16ToUTF8String(wide, narrow))
+  if (llvm::hasUTF16ByteOrderMark(wide) &&
+      llvm::convertUTF16ToUTF8String(wide, narrow))
     bytes = narrow;
   if (bytes.starts_with("\xef\xbb\xbf"))
     bytes.remove_prefix(3);
@@ -35,7 +37,8 @@ std::string SourceText::diagnose(Place place, const std::string &cause) const {
   shown.resize(std::min(shown.size(), shown.find('\n')));
   std::ranges::replace(shown, '\t', ' ');
   size_t indent = std::min(before, shown.find_first_not_of(' '));
-  return concatenate(line, ":", column, ": error: ", cause, "\n  ", shown.substr(indent), "\n  ",
+  return concatenate(line, ":", column, ": error: ", cause, "\n  ",
+                     shown.substr(indent), "\n  ",
                      std::string(before - indent, ' '), "^");
 }
 

@@ -2,13 +2,15 @@
 
 namespace tenon::ta::syntax {
 
-void Expression::walk(llvm::function_ref<void(const Expression &)> visit) const {
+void Expression::walk(
+    llvm::function_ref<void(const Expression &)> visit) const {
   visit(*this);
   for (const Expression &operand : operands)
     operand.walk(visit);
 }
 
-void walk(std::span<const Statement> statements, llvm::function_ref<void(const Statement &)> visit) {
+void walk(std::span<const Statement> statements,
+          llvm::function_ref<void(const Statement &)> visit) {
   for (const Statement &statement : statements) {
     visit(statement);
     if (auto *loop = statement.as<For>())

@@ -51,11 +51,16 @@ struct Expression {
   std::optional<Pairing> pairing;
   bool isParenthesised = false;
 
-  bool isCallOf(std::string_view name) const { return kind == Kind::Call && text == name; }
-  bool readsFile() const {
-    return isCallOf("comet_read") || isCallOf("read_from_file") || isCallOf("read");
+  bool isCallOf(std::string_view name) const {
+    return kind == Kind::Call && text == name;
   }
-  bool namesVariable() const { return kind == Kind::Name || kind == Kind::Access; }
+  bool readsFile() const {
+    return isCallOf("comet_read") || isCallOf("read_from_file") ||
+           isCallOf("read");
+  }
+  bool namesVariable() const {
+    return kind == Kind::Name || kind == Kind::Access;
+  }
   /// Visits it and all that is inside it, in the order of the text.
   void walk(llvm::function_ref<void(const Expression &)> visit) const;
 };
@@ -116,13 +121,16 @@ struct Break {};
 
 struct Statement {
   Place place;
-  std::variant<LabelDeclaration, TensorDeclaration, Assignment, CallStatement, For, While, If, Break> node;
+  std::variant<LabelDeclaration, TensorDeclaration, Assignment, CallStatement,
+               For, While, If, Break>
+      node;
 
   template <typename T> const T *as() const { return std::get_if<T>(&node); }
 };
 
 /// Visits the statements and those inside them, in the order of the text.
-void walk(std::span<const Statement> statements, llvm::function_ref<void(const Statement &)> visit);
+void walk(std::span<const Statement> statements,
+          llvm::function_ref<void(const Statement &)> visit);
 
 struct Function {
   Name name;

@@ -17,9 +17,13 @@ static Term settled(Term x) {
 }
 
 static Term withBody(Term x, Type type, std::function<Entry(Entry)> change) {
-  return settled({.type = type, .labels = x.labels, .leaves = x.leaves,
-                  .body = [inner = std::move(x.body), change](ArrayRef<Element> in) { return change(inner(in)); },
-                  .fills = x.fills});
+  return settled(
+      {.type = type,
+       .labels = x.labels,
+       .leaves = x.leaves,
+       .body = [inner = std::move(x.body),
+                change](ArrayRef<Element> in) { return change(inner(in)); },
+       .fills = x.fills});
 }
 
 Term Term::ofNumber(double number) { return {.number = number}; }
@@ -35,31 +39,41 @@ Term Term::ofTensor(Operand tensor) {
   return {.type = getElementTypeOrSelf(tensor.tensor),
           .labels = Labels(labels.getArrayRef()),
           .leaves = {tensor},
-          .body = [](ArrayRef<Element> in) { return Entry{in[0].value, in[0].present, in[0].present}; },
+          .body =
+              [](ArrayRef<Element> in) {
+                return Entry{in[0].value, in[0].present, in[0].present};
+              },
           .isLeaf = true};
 }
 
 bool Term::touchesSparse() const {
-  return llvm::any_of(leaves, [](const Operand &leaf) { return isSparse(leaf.tensor); });
+  return llvm::any_of(
+      leaves, [](const Operand &leaf) { return isSparse(leaf.tensor); });
 }
 
 static bool fits(double number, Type type) {
   double bound = std::ldexp(1.0, type.getIntOrFloatBitWidth() - 1);
-  return isa<FloatType>(type) || (number == std::trunc(number) && number >= -bound && number < bound);
+  return isa<FloatType>(type) ||
+         (number == std::trunc(number) && number >= -bound && number < bound);
 }
 
 Type commonType(const Term &x, const Term &y) {
   if (x.isNumber() || y.isNumber()) {
     Type type = x.isNumber() ? y.type : x.type;
-    return type && fits(x.isNumber() ? x.number : y.number, type) ? type : builder().getF64Type();
+    return type && fits(x.isNumber() ? x.number : y.number, type)
+               ? type
+               : builder().getF64Type();
   }
-  auto rank = [](Type type) { return std::pair(isa<FloatType>(type), type.getIntOrFloatBitWidth()); };
+  auto rank = [](Type type) {
+    return std::pair(isa<FloatType>(type), type.getIntOrFloatBitWidth());
+  };
   return rank(x.type) < rank(y.type) ? y.type : x.type;
 }
 
 Term converted(Term x, Type type) {
   if (x.isNumber())
-    return Term::ofScalar(fits(x.number, type) ? constant(x.number, type) : convert(x.number, type));
+    return Term::ofScalar(fits(x.number, type) ? constant(x.number, type)
+                                               : convert(x.number, type));
   if (x.type == type)
     return x;
   return withBody(x, type, [=](Entry entry) {
@@ -74,13 +88,16 @@ Term TermBuilder::combine(Term x, Term y, const Rule &rule) {
       *side = asLeaf(*side, true);
     *side = converted(*side, type);
   }
-  Term both{.type = type, .labels = x.labels, .leaves = x.leaves, .fills = x.fills || y.fills};
+  Term both{.type = type,
+            .labels = x.labels,
+            .leaves = x.leaves,
+            .fills = x.fills || y.fills};
   for (unsigned label : y.labels)
     if (!llvm::is_contained(both.labels, label))
       both.labels.push_back(label);
   both.leaves.append(y.leaves);
-  both.body = [count = x.leaves.size(), left = std::move(x.body), right = std::move(y.body),
-               rule](ArrayRef<Element> in) {
+  both.body = [count = x.leaves.size(), left = std::move(x.body),
+               right = std::move(y.body), rule](ArrayRef<Element> in) {
     Entry first = left(in.take_front(count));
     return rule(first, right(in.drop_front(count)));
   };
@@ -102,7 +119,9 @@ Term TermBuilder::negate(Term x) {
     return Term::ofNumber(-x.number);
   if (x.isLeaf && !x.fills)
     return scaled(x, constant(-1, x.type));
-  return withBody(x, x.type, [](Entry entry) { return Entry{-entry.value, entry.counts, entry.isStored}; });
+  return withBody(x, x.type, [](Entry entry) {
+    return Entry{-entry.value, entry.counts, entry.isStored};
+  });
 }
 
 static Entry inEither(Scalar value, Entry a, Entry b) {
@@ -112,27 +131,33 @@ static Entry inEither(Scalar value, Entry a, Entry b) {
 Term TermBuilder::add(Term x, Term y) {
   if (x.isNumber() && y.isNumber())
     return Term::ofNumber(x.number + y.number);
-  return combine(x, y, [](Entry a, Entry b) { return inEither(a.orZero() + b.orZero(), a, b); });
+  return combine(x, y, [](Entry a, Entry b) {
+    return inEither(a.orZero() + b.orZero(), a, b);
+  });
 }
 
 Term TermBuilder::subtract(Term x, Term y) {
   if (x.isNumber() && y.isNumber())
     return Term::ofNumber(x.number - y.number);
-  return combine(x, y, [](Entry a, Entry b) { return inEither(a.orZero() - b.orZero(), a, b); });
+  return combine(x, y, [](Entry a, Entry b) {
+    return inEither(a.orZero() - b.orZero(), a, b);
+  });
 }
 
 Term TermBuilder::multiply(Term x, Term y) {
   if (x.isNumber() && y.isNumber())
     return Term::ofNumber(x.number * y.number);
   for (auto [tensor, factor] : {std::pair(&x, &y), std::pair(&y, &x)}) {
-    if (!tensor->isLeaf || tensor->fills || !factor->leaves.empty() || commonType(x, y) != tensor->type)
+    if (!tensor->isLeaf || tensor->fills || !factor->leaves.empty() ||
+        commonType(x, y) != tensor->type)
       continue;
     Entry entry = converted(*factor, tensor->type).body({});
     if (entry.isStored.constantInteger() == 1)
       return scaled(*tensor, entry.value);
   }
   return combine(x, y, [](Entry a, Entry b) {
-    return Entry{a.value * b.value, a.counts && b.counts, a.isStored && b.isStored};
+    return Entry{a.value * b.value, a.counts && b.counts,
+                 a.isStored && b.isStored};
   });
 }
 
@@ -159,21 +184,26 @@ Term TermBuilder::extremum(Pairing which, Term x, Term y) {
   if (x.isNumber())
     std::swap(x, y);
   if (x.isNumber())
-    return Term::ofNumber(which == Pairing::Min ? std::min(x.number, y.number) : std::max(x.number, y.number));
+    return Term::ofNumber(which == Pairing::Min ? std::min(x.number, y.number)
+                                                : std::max(x.number, y.number));
   // Beside such a number, a missing entry stays zero.
   if (y.isNumber() && (which == Pairing::Min ? y.number >= 0 : y.number <= 0))
     return combine(x, y, [=](Entry a, Entry b) {
       return Entry{pair(which, a.value, b.value), a.counts, a.isStored};
     });
-  return combine(x, y, [=](Entry a, Entry b) { return inEither(pair(which, a.orZero(), b.orZero()), a, b); });
+  return combine(x, y, [=](Entry a, Entry b) {
+    return inEither(pair(which, a.orZero(), b.orZero()), a, b);
+  });
 }
 
-Term TermBuilder::map(Term x, Scalar (*function)(Scalar), bool isReal, bool keepsZero) {
+Term TermBuilder::map(Term x, Scalar (*function)(Scalar), bool isReal,
+                      bool keepsZero) {
   if (x.isNumber() || (isReal && !isa<FloatType>(x.type)))
     x = converted(x, builder().getF64Type());
   Term result = withBody(x, x.type, [=](Entry entry) {
-    return keepsZero ? Entry{function(entry.value), entry.counts, entry.isStored}
-                     : Entry{function(entry.orZero()), flag(true), flag(true)};
+    return keepsZero
+               ? Entry{function(entry.value), entry.counts, entry.isStored}
+               : Entry{function(entry.orZero()), flag(true), flag(true)};
   });
   result.fills &= keepsZero;
   return result;
@@ -192,6 +222,8 @@ Term TermBuilder::mask(Term x, Term mask, bool byEntry, bool isComplement) {
   });
 }
 
-Scalar TermBuilder::valueOf(Term x, Type type) { return converted(x, type).body({}).orZero(); }
+Scalar TermBuilder::valueOf(Term x, Type type) {
+  return converted(x, type).body({}).orZero();
+}
 
 } // namespace tenon::ta

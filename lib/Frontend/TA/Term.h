@@ -72,7 +72,8 @@ public:
 
   Term sum(Term x, LabelSet labels, bool exact);
   Term contract(Term x, Term y, LabelSet labels, bool exact);
-  Term semiring(Reduction reduction, Pairing pairing, Term x, Term y, LabelSet labels, bool exact);
+  Term semiring(Reduction reduction, Pairing pairing, Term x, Term y,
+                LabelSet labels, bool exact);
   /// `MIN` or `MAX`, with missing entries as zero.
   Term extremumOver(Reduction which, Term x, LabelSet labels);
 
@@ -82,7 +83,8 @@ public:
   mlir::Value store(Term x, const Labels &labels, mlir::RankedTensorType type,
                     MaskMethod method = MaskMethod::Auto);
   /// The type in which to hold a term over `labels`, in their order.
-  mlir::RankedTensorType typeFor(const Labels &labels, mlir::Type element, const Format &format);
+  mlir::RankedTensorType typeFor(const Labels &labels, mlir::Type element,
+                                 const Format &format);
 
 private:
   using Rule = std::function<Entry(Entry, Entry)>;
@@ -102,8 +104,10 @@ private:
                 LabelSet labels, bool exact);
   Term contractLeaves(Term x, Term y, LabelSet labels, bool exact,
                       std::optional<std::pair<Reduction, Pairing>> semiring);
-  Renumbered renumber(llvm::ArrayRef<Operand> inputs, const Labels &result) const;
-  bool retarget(const Term &x, const Labels &labels, mlir::RankedTensorType type);
+  Renumbered renumber(llvm::ArrayRef<Operand> inputs,
+                      const Labels &result) const;
+  bool retarget(const Term &x, const Labels &labels,
+                mlir::RankedTensorType type);
 
   unsigned indexWidth;
 };

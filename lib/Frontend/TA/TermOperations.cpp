@@ -16,17 +16,24 @@ Labels without(Labels labels, LabelSet dropped) {
 
 void buildBody(Region &region, const Term &x, bool storedOnly) {
   SmallVector<Element> elements = addElementArguments(
-      region, llvm::map_to_vector(x.leaves, [](const Operand &leaf) { return leaf.tensor; }),
-      llvm::map_to_vector(x.leaves, [](const Operand &leaf) { return !isSparse(leaf.tensor); }));
+      region,
+      llvm::map_to_vector(x.leaves,
+                          [](const Operand &leaf) { return leaf.tensor; }),
+      llvm::map_to_vector(x.leaves, [](const Operand &leaf) {
+        return !isSparse(leaf.tensor);
+      }));
   InBlock inside(&region.front());
   Entry entry = x.body(elements);
-  create<YieldOp>(entry.value.value(), (storedOnly ? entry.isStored : entry.counts).value());
+  create<YieldOp>(entry.value.value(),
+                  (storedOnly ? entry.isStored : entry.counts).value());
   eraseDeadOperations(region.getParentOp());
 }
 
 /// 1 at each entry that the term stores, or at each that counts.
 Term ones(Term x, Type type, bool storedOnly) {
-  return {.type = type, .labels = x.labels, .leaves = x.leaves,
+  return {.type = type,
+          .labels = x.labels,
+          .leaves = x.leaves,
           .body = [=](ArrayRef<Element> in) {
             Entry entry = x.body(in);
             Scalar present = storedOnly ? entry.isStored : entry.counts;
@@ -50,7 +57,8 @@ Term filledWithIdentity(Term x, Reduction reduction) {
   x.fills = true;
   x.body = [inner = x.body, reduction](ArrayRef<Element> in) {
     Entry entry = inner(in);
-    return Entry{select(entry.isStored, entry.value, identityOf(reduction, entry.value.type())),
+    return Entry{select(entry.isStored, entry.value,
+                        identityOf(reduction, entry.value.type())),
                  flag(true), entry.isStored};
   };
   return x;
@@ -59,7 +67,8 @@ Term filledWithIdentity(Term x, Reduction reduction) {
 Term onlyIf(Term x, Value hasTerms) {
   if (!hasTerms || Scalar(hasTerms).constantInteger() == 1)
     return x;
-  x.hasTerms = x.hasTerms ? Value(Scalar(x.hasTerms) && Scalar(hasTerms)) : hasTerms;
+  x.hasTerms =
+      x.hasTerms ? Value(Scalar(x.hasTerms) && Scalar(hasTerms)) : hasTerms;
   x.body = [inner = x.body, hasTerms](ArrayRef<Element> in) {
     Entry entry = inner(in);
     entry.isStored = entry.isStored && Scalar(hasTerms);
@@ -70,12 +79,15 @@ Term onlyIf(Term x, Value hasTerms) {
 
 } // namespace
 
-RankedTensorType TermBuilder::typeFor(const Labels &labels, Type element, const Format &format) {
-  return tensorType(staticShapeOf(llvm::map_to_vector(labels, [&](unsigned label) { return sizes[label]; })),
+RankedTensorType TermBuilder::typeFor(const Labels &labels, Type element,
+                                      const Format &format) {
+  return tensorType(staticShapeOf(llvm::map_to_vector(
+                        labels, [&](unsigned label) { return sizes[label]; })),
                     element, format, indexWidth);
 }
 
-TermBuilder::Renumbered TermBuilder::renumber(ArrayRef<Operand> inputs, const Labels &result) const {
+TermBuilder::Renumbered TermBuilder::renumber(ArrayRef<Operand> inputs,
+                                              const Labels &result) const {
   Renumbered op;
   Labels used;
   auto own = [&](Labels labels) {
@@ -103,16 +115,20 @@ Term TermBuilder::asLeaf(Term x, bool exact, bool storedOnly) {
     return x;
   Layout layout = intermediateLayout(x.leaves, x.labels, affordable, exact);
   Renumbered parts = renumber(x.leaves, layout.labels);
-  auto op = create<ElementwiseOp>(typeFor(layout.labels, x.type, layout.format), parts.inputs,
-                                  parts.sizes, parts.maps, Value(), MaskMethod::Auto);
+  auto op = create<ElementwiseOp>(typeFor(layout.labels, x.type, layout.format),
+                                  parts.inputs, parts.sizes, parts.maps,
+                                  Value(), MaskMethod::Auto);
   buildBody(op.getBody(), x, storedOnly);
   return Term::ofTensor({markIntermediate(op), layout.labels});
 }
 
-Term TermBuilder::resultOf(Value result, const Labels &kept, Reduction reduction,
-                           LabelSet labels, bool exact) {
-  Term x = kept.empty() ? Term::ofScalar(create<tensor::ExtractOp>(result, ValueRange()).getResult())
-                        : Term::ofTensor({result, kept});
+Term TermBuilder::resultOf(Value result, const Labels &kept,
+                           Reduction reduction, LabelSet labels, bool exact) {
+  Term x =
+      kept.empty()
+          ? Term::ofScalar(
+                create<tensor::ExtractOp>(result, ValueRange()).getResult())
+          : Term::ofTensor({result, kept});
   x.isFresh = x.isLeaf;
   if (isSparse(result))
     return filledWithIdentity(x, reduction);
@@ -123,7 +139,8 @@ Term TermBuilder::resultOf(Value result, const Labels &kept, Reduction reduction
   return onlyIf(x, hasTerms);
 }
 
-Term TermBuilder::reduce(Reduction reduction, Term x, LabelSet labels, bool exact) {
+Term TermBuilder::reduce(Reduction reduction, Term x, LabelSet labels,
+                         bool exact) {
   Labels kept = without(x.labels, labels);
   // A scalar cannot say whether it is stored, and a sum of identities is stored
   // in fewer places than it counts in. Then the entries are found on their own.
@@ -131,19 +148,23 @@ Term TermBuilder::reduce(Reduction reduction, Term x, LabelSet labels, bool exac
     Term pattern = ones(x, x.type, true);
     Term found = reduce(Reduction::Max, pattern, labels, !kept.empty());
     bool fills = x.fills || !hasZeroIdentity(reduction);
-    Term result = combine(reduce(reduction, x, labels, false), found, [=](Entry a, Entry b) {
-      Scalar isStored = kept.empty() ? b.value > 0 : b.isStored;
-      return Entry{a.orZero(), fills ? a.counts || isStored : isStored, isStored};
-    });
+    Term result = combine(
+        reduce(reduction, x, labels, false), found, [=](Entry a, Entry b) {
+          Scalar isStored = kept.empty() ? b.value > 0 : b.isStored;
+          return Entry{a.orZero(), fills ? a.counts || isStored : isStored,
+                       isStored};
+        });
     result.fills = fills;
     return result;
   }
   Layout layout = intermediateLayout(x.leaves, kept, affordable, exact);
   Renumbered parts = renumber(x.leaves, layout.labels);
-  auto op = create<ReduceOp>(typeFor(layout.labels, x.type, layout.format), parts.inputs, parts.sizes,
-                             parts.maps, Value(), reduction);
+  auto op = create<ReduceOp>(typeFor(layout.labels, x.type, layout.format),
+                             parts.inputs, parts.sizes, parts.maps, Value(),
+                             reduction);
   buildBody(op.getBody(), x, false);
-  return resultOf(markIntermediate(op), layout.labels, reduction, labels, exact);
+  return resultOf(markIntermediate(op), layout.labels, reduction, labels,
+                  exact);
 }
 
 Term TermBuilder::sum(Term x, LabelSet labels, bool exact) {
@@ -151,8 +172,9 @@ Term TermBuilder::sum(Term x, LabelSet labels, bool exact) {
   return labels ? reduce(Reduction::Add, x, labels, exact) : x;
 }
 
-Term TermBuilder::contractLeaves(Term x, Term y, LabelSet labels, bool exact,
-                                 std::optional<std::pair<Reduction, Pairing>> semiring) {
+Term TermBuilder::contractLeaves(
+    Term x, Term y, LabelSet labels, bool exact,
+    std::optional<std::pair<Reduction, Pairing>> semiring) {
   Type type = commonType(x, y);
   SmallVector<Operand> inputs;
   Labels kept;
@@ -171,16 +193,22 @@ Term TermBuilder::contractLeaves(Term x, Term y, LabelSet labels, bool exact,
   Layout layout = intermediateLayout(inputs, kept, affordable, exact);
   Renumbered parts = renumber(inputs, layout.labels);
   Type result = typeFor(layout.labels, type, layout.format);
-  Operation *op = semiring ? create<TcOp>(result, parts.inputs, parts.sizes, parts.maps, alpha,
-                                          semiring->first, semiring->second)
-                           : create<MultOp>(result, parts.inputs, parts.sizes, parts.maps, alpha).getOperation();
-  Term product = resultOf(markIntermediate(op), layout.labels,
-                          semiring ? semiring->first : Reduction::Add, labels, exact);
-  return exact ? onlyIf(onlyIf(product, conditions[0]), conditions[1]) : product;
+  Operation *op =
+      semiring
+          ? create<TcOp>(result, parts.inputs, parts.sizes, parts.maps, alpha,
+                         semiring->first, semiring->second)
+          : create<MultOp>(result, parts.inputs, parts.sizes, parts.maps, alpha)
+                .getOperation();
+  Term product =
+      resultOf(markIntermediate(op), layout.labels,
+               semiring ? semiring->first : Reduction::Add, labels, exact);
+  return exact ? onlyIf(onlyIf(product, conditions[0]), conditions[1])
+               : product;
 }
 
 /// Whether the product is one that `ta.tc` can state.
-static bool isContraction(const Term &x, const Term &y, LabelSet labels, bool exact) {
+static bool isContraction(const Term &x, const Term &y, LabelSet labels,
+                          bool exact) {
   bool isScalar = !((setOf(x.labels) | setOf(y.labels)) & ~labels);
   return !x.labels.empty() && !y.labels.empty() &&
          !(isScalar && exact && (x.touchesSparse() || y.touchesSparse()));
@@ -192,7 +220,8 @@ Term TermBuilder::contract(Term x, Term y, LabelSet labels, bool exact) {
   return contractLeaves(x, y, labels, exact, {});
 }
 
-Term TermBuilder::semiring(Reduction reduction, Pairing pairing, Term x, Term y, LabelSet labels, bool exact) {
+Term TermBuilder::semiring(Reduction reduction, Pairing pairing, Term x, Term y,
+                           LabelSet labels, bool exact) {
   if (!labels)
     return filledWithIdentity(pairwise(pairing, x, y), reduction);
   if (!isContraction(x, y, labels, exact))
@@ -202,7 +231,9 @@ Term TermBuilder::semiring(Reduction reduction, Pairing pairing, Term x, Term y,
 
 Term TermBuilder::extremumOver(Reduction which, Term x, LabelSet labels) {
   labels &= setOf(x.labels);
-  auto everywhere = [&](Term term) { return map(term, [](Scalar value) { return value; }, false, false); };
+  auto everywhere = [&](Term term) {
+    return map(term, [](Scalar value) { return value; }, false, false);
+  };
   if (!labels)
     return x.isNumber() ? x : everywhere(x);
   Term found = everywhere(reduce(which, x, labels, false));
@@ -215,56 +246,75 @@ Term TermBuilder::extremumOver(Reduction which, Term x, LabelSet labels) {
   for (unsigned label : listOf(labels))
     all = all * cast(sizes[label], real);
   Term count = reduce(Reduction::Add, ones(x, real, false), labels, false);
-  Term isFull{.type = x.type, .labels = count.labels, .leaves = count.leaves,
+  Term isFull{.type = x.type,
+              .labels = count.labels,
+              .leaves = count.leaves,
               .body = [=, type = x.type](ArrayRef<Element> in) {
                 Scalar full = count.body(in).orZero() >= all;
                 return Entry{constant(0, type), full, full};
               }};
   return combine(found, isFull, [=](Entry a, Entry b) {
-    return Entry{select(b.counts, a.value, ta::reduce(which, a.value, b.value)), flag(true), flag(true)};
+    return Entry{select(b.counts, a.value, ta::reduce(which, a.value, b.value)),
+                 flag(true), flag(true)};
   });
 }
 
 /// Has the operation that has just computed the term write the result itself.
-bool TermBuilder::retarget(const Term &x, const Labels &labels, RankedTensorType type) {
-  if (!x.isLeaf || !x.isFresh || x.type != type.getElementType() || x.labels.size() != labels.size())
+bool TermBuilder::retarget(const Term &x, const Labels &labels,
+                           RankedTensorType type) {
+  if (!x.isLeaf || !x.isFresh || x.type != type.getElementType() ||
+      x.labels.size() != labels.size())
     return false;
   Operation *op = x.leaves[0].tensor.getDefiningOp();
   Computation computation = describe(op);
-  bool readsSparse = llvm::any_of(computation.inputs, [](const Operand &in) { return isSparse(in.tensor); });
-  if ((isSparse(type) && (x.hasTerms || !readsSparse)) || (x.scale && !isa<MultOp>(op)))
+  bool readsSparse = llvm::any_of(computation.inputs, [](const Operand &in) {
+    return isSparse(in.tensor);
+  });
+  if ((isSparse(type) && (x.hasTerms || !readsSparse)) ||
+      (x.scale && !isa<MultOp>(op)))
     return false;
   Labels order;
   for (unsigned label : labels)
-    order.push_back(computation.result.labels[llvm::find(x.leaves[0].labels, label) - x.leaves[0].labels.begin()]);
-  op->setAttr("indexing_maps", indexingMaps(computation.inputs, order, computation.sizes.size()));
+    order.push_back(
+        computation.result.labels[llvm::find(x.leaves[0].labels, label) -
+                                  x.leaves[0].labels.begin()]);
+  op->setAttr("indexing_maps", indexingMaps(computation.inputs, order,
+                                            computation.sizes.size()));
   op->getResult(0).setType(type);
   op->removeAttr(kIntermediate);
   if (x.scale) {
-    Value alpha = computation.alpha ? Value(Scalar(x.scale) * computation.alpha) : x.scale;
-    op->moveBefore(builder().getInsertionBlock(), builder().getInsertionPoint());
+    Value alpha = computation.alpha ? Value(Scalar(x.scale) * computation.alpha)
+                                    : x.scale;
+    op->moveBefore(builder().getInsertionBlock(),
+                   builder().getInsertionPoint());
     mlir::cast<MultOp>(op).getAlphaMutable().assign(alpha);
   }
   return true;
 }
 
-Value TermBuilder::store(Term x, const Labels &labels, RankedTensorType type, MaskMethod method) {
+Value TermBuilder::store(Term x, const Labels &labels, RankedTensorType type,
+                         MaskMethod method) {
   if (retarget(x, labels, type))
     return x.leaves[0].tensor;
   Type element = type.getElementType();
   Renumbered parts = renumber(x.leaves, labels);
   if (x.isLeaf && !x.fills && !x.hasTerms && (!x.scale || x.type == element)) {
     const Operand &leaf = x.leaves[0];
-    bool isSameKind = !x.scale && x.type == element &&
-                      mlir::cast<RankedTensorType>(leaf.tensor.getType()).getEncoding() == type.getEncoding();
+    bool isSameKind =
+        !x.scale && x.type == element &&
+        mlir::cast<RankedTensorType>(leaf.tensor.getType()).getEncoding() ==
+            type.getEncoding();
     if (isSameKind && leaf.labels == labels)
       return leaf.tensor;
-    if (isSameKind && leaf.labels.size() == labels.size() && x.labels.size() == labels.size())
-      return create<TransposeOp>(type, parts.inputs, parts.sizes, parts.maps, Value());
+    if (isSameKind && leaf.labels.size() == labels.size() &&
+        x.labels.size() == labels.size())
+      return create<TransposeOp>(type, parts.inputs, parts.sizes, parts.maps,
+                                 Value());
     return create<CopyOp>(type, parts.inputs, parts.sizes, parts.maps, x.scale);
   }
   x = converted(x, element);
-  auto op = create<ElementwiseOp>(type, parts.inputs, parts.sizes, parts.maps, Value(), method);
+  auto op = create<ElementwiseOp>(type, parts.inputs, parts.sizes, parts.maps,
+                                  Value(), method);
   buildBody(op.getBody(), x, isSparse(type));
   return op;
 }

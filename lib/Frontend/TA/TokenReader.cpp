@@ -12,12 +12,14 @@ enum Precedence { kOr, kAnd, kNot, kCompare, kSum, kProduct, kUnary };
 
 TokenReader::Nesting::Nesting(TokenReader &reader) : depth(reader.depth) {
   if (++depth > kDeepestNesting)
-    reader.source.refuse(reader.peek().place, "this is nested more than ", kDeepestNesting, " deep");
+    reader.source.refuse(reader.peek().place, "this is nested more than ",
+                         kDeepestNesting, " deep");
 }
 
 void TokenReader::refuseToken(const std::string &expected) const {
   source.refuse(peek().place, "expected ", expected, ", not ",
-                atEnd() ? "the end of the text" : concatenate("'", peek().text.substr(0, 40), "'"));
+                atEnd() ? "the end of the text"
+                        : concatenate("'", peek().text.substr(0, 40), "'"));
 }
 
 void TokenReader::expect(std::string_view text) {
@@ -25,7 +27,8 @@ void TokenReader::expect(std::string_view text) {
     return;
   // The token that follows a missing `;` may be lines away.
   if (text == ";" && next)
-    source.refuse(tokens[next - 1].place + tokens[next - 1].text.size(), "expected ';' here");
+    source.refuse(tokens[next - 1].place + tokens[next - 1].text.size(),
+                  "expected ';' here");
   refuseToken(concatenate("'", text, "'"));
 }
 
@@ -38,7 +41,8 @@ syntax::Name TokenReader::expectName(const char *what) {
 
 int64_t TokenReader::expectCount(const char *what) {
   int64_t count;
-  if (peek().kind != Token::Kind::Number || llvm::StringRef(peek().text).getAsInteger(10, count) ||
+  if (peek().kind != Token::Kind::Number ||
+      llvm::StringRef(peek().text).getAsInteger(10, count) ||
       count >= int64_t(1) << 62)
     refuseToken(what);
   ++next;
@@ -55,7 +59,10 @@ Expression TokenReader::parseExpression() {
 
 void TokenReader::parseSemiring(Expression &node) {
   auto spelling = [&] {
-    return sees("+") ? "add" : sees("*") ? "mul" : sees("-") ? "sub" : peek().text;
+    return sees("+")   ? "add"
+           : sees("*") ? "mul"
+           : sees("-") ? "sub"
+                       : peek().text;
   };
   expect("(");
   node.kind = sees(",", 1) ? Kind::Semiring : Kind::Pairwise;
@@ -86,7 +93,8 @@ bool TokenReader::takeOperator(int precedence, Expression &node) {
     if (level != precedence || !take(text))
       continue;
     if (++operators > kMostOperators)
-      source.refuse(place, "an expression may have ", kMostOperators, " operators at most");
+      source.refuse(place, "an expression may have ", kMostOperators,
+                    " operators at most");
     node = {kind, place, std::string(text)};
     if (kind == Kind::Semiring)
       parseSemiring(node);
@@ -98,13 +106,15 @@ bool TokenReader::takeOperator(int precedence, Expression &node) {
 Expression TokenReader::parseBinary(int precedence) {
   if (precedence == kUnary)
     return parseUnary();
-  if (Expression node{Kind::Not, peek().place}; precedence == kNot && take("not")) {
+  if (Expression node{Kind::Not, peek().place};
+      precedence == kNot && take("not")) {
     Nesting nesting(*this);
     node.operands.push_back(parseBinary(kNot));
     return node;
   }
   Expression left = parseBinary(precedence + 1);
-  for (Expression node; takeOperator(precedence, node); left = std::move(node)) {
+  for (Expression node; takeOperator(precedence, node);
+       left = std::move(node)) {
     node.operands.push_back(std::move(left));
     node.operands.push_back(parseBinary(precedence + 1));
   }

@@ -9,7 +9,8 @@ namespace tenon::ta {
 /// Reads tokens, and the expressions that they make.
 class TokenReader {
 public:
-  explicit TokenReader(const SourceText &source) : source(source), tokens(tokenise(source)) {}
+  explicit TokenReader(const SourceText &source)
+      : source(source), tokens(tokenise(source)) {}
 
 protected:
   /// Counts one level of nesting for as long as it lives.
@@ -22,7 +23,9 @@ protected:
     int &depth;
   };
 
-  const Token &peek(size_t ahead = 0) const { return tokens[std::min(next + ahead, tokens.size() - 1)]; }
+  const Token &peek(size_t ahead = 0) const {
+    return tokens[std::min(next + ahead, tokens.size() - 1)];
+  }
   bool sees(std::string_view text, size_t ahead = 0) const {
     return peek(ahead).text == text && peek(ahead).kind != Token::Kind::String;
   }
@@ -34,7 +37,8 @@ protected:
   int64_t expectCount(const char *what);
 
   /// Items with commas between them, up to and including `closing`.
-  template <typename Parse> auto parseList(std::string_view closing, Parse parse) {
+  template <typename Parse>
+  auto parseList(std::string_view closing, Parse parse) {
     std::vector<decltype(parse())> items;
     if (!sees(closing))
       do

@@ -5,10 +5,10 @@ import random
 from dataclasses import dataclass, replace
 
 import numpy as np
-
 import tenon
-from algebra import oracle
-from algebra.oracle import Node, Oracle, Tensor
+
+from fuzz import algebra_oracle as oracle
+from fuzz.algebra_oracle import Node, Oracle, Tensor
 
 DTYPES = {"int": np.int32, "float": np.float32, "double": np.float64}
 FORMATS = {
@@ -49,7 +49,11 @@ class Program:
             "m": draw.choice([1, 2, 3, 6, 6, 21]),
             "f": draw.choice([1, 3, 4, 9, 17, 45]),
         }
-        self.range = (draw.randrange(self.sizes["n"]), self.sizes["n"] - draw.randrange(2), draw.choice([1, 1, 2, 3]))
+        self.range = (
+            draw.randrange(self.sizes["n"]),
+            self.sizes["n"] - draw.randrange(2),
+            draw.choice([1, 1, 2, 3]),
+        )
         if self.range[1] <= self.range[0]:
             self.range = (0, self.sizes["n"], 1)
         self.is_static = draw.random() < 0.2
@@ -87,7 +91,9 @@ class Program:
         else:
             labels = self.random.choices(pool, k=rank)
         subscripts = [
-            self.random.randrange(self.sizes[KINDS[label]]) if self.random.random() < 0.05 else label
+            self.random.randrange(self.sizes[KINDS[label]])
+            if self.random.random() < 0.05
+            else label
             for label in labels
         ]
         return tuple(subscripts), tuple(KINDS[label] for label in labels)
@@ -97,10 +103,18 @@ class Program:
         known = [name for name in self.kinds if self.kinds[name] == kinds]
         if self.chained and self.results and self.random.random() < 0.4:
             name = self.random.choice(list(self.results)[-2:])
-            choices = [[label for label in pool if KINDS[label] == kind] for kind in self.kinds[name]]
-            return Node("access", name=name, subscripts=tuple(self.random.choice(c or [0]) for c in choices))
+            choices = [
+                [label for label in pool if KINDS[label] == kind] for kind in self.kinds[name]
+            ]
+            return Node(
+                "access", name=name, subscripts=tuple(self.random.choice(c or [0]) for c in choices)
+            )
         known = [name for name in known if self.chained or name in self.inputs]
-        name = self.random.choice(known) if known and self.random.random() < 0.3 else self.draw_input(kinds)
+        name = (
+            self.random.choice(known)
+            if known and self.random.random() < 0.3
+            else self.draw_input(kinds)
+        )
         return Node("access", name=name, subscripts=subscripts)
 
     def draw_expression(self, pool, size):
@@ -108,20 +122,47 @@ class Program:
         if size == 1 and draw.random() < 0.85:
             return self.draw_access(pool)
         if size == 1 or draw.random() < 0.15:
-            op = draw.choice(["neg", "abs", "tanh", "exp", "SUM", "SUM", "MIN", "MAX", "*", "*", "+", "/", "min", "max"])
+            op = draw.choice(
+                [
+                    "neg",
+                    "abs",
+                    "tanh",
+                    "exp",
+                    "SUM",
+                    "SUM",
+                    "MIN",
+                    "MAX",
+                    "*",
+                    "*",
+                    "+",
+                    "/",
+                    "min",
+                    "max",
+                ]
+            )
             operand = self.draw_expression(pool, size)
             if op in ("SUM", "MIN", "MAX"):
                 labels = sorted(operand.labels())
-                return Node(op, (operand,), subscripts=tuple(draw.sample(labels, min(len(labels), draw.randrange(3)))))
+                return Node(
+                    op,
+                    (operand,),
+                    subscripts=tuple(draw.sample(labels, min(len(labels), draw.randrange(3)))),
+                )
             if op in ("neg", "abs", "tanh", "exp"):
                 return Node(op, (operand,))
             operands = (operand, Node("number", number=draw.choice([2, 0, 1, 0.5, 3])))
             return Node(op, operands[:: draw.choice([1, -1]) if op in ("*", "+") else 1])
-        op = draw.choice(["*"] * 7 + ["+"] * 3 + ["-", ".*", ".*", "/", "@", "@", "@", "min", "max"])
+        op = draw.choice(
+            ["*"] * 7 + ["+"] * 3 + ["-", ".*", ".*", "/", "@", "@", "@", "min", "max"]
+        )
         semiring = (draw.choice(list(oracle.ADDS)), draw.choice(list(oracle.MULS)))
         semiring = ("any", "pair") if semiring[0] == "any" else semiring[draw.random() < 0.2 :]
         left = draw.randrange(1, size)
-        return Node(op, (self.draw_expression(pool, left), self.draw_expression(pool, size - left)), semiring=semiring)
+        return Node(
+            op,
+            (self.draw_expression(pool, left), self.draw_expression(pool, size - left)),
+            semiring=semiring,
+        )
 
     def draw_statement(self):
         draw = self.random
@@ -139,7 +180,11 @@ class Program:
             if self.kinds[name] == kinds and (tensor.type != "int" or type == "int")
         ]
         is_update = draw.random() < 0.3
-        target.name = draw.choice(old) if old and is_update else self.declare(self.results, kinds, type, 0.4 * is_update)
+        target.name = (
+            draw.choice(old)
+            if old and is_update
+            else self.declare(self.results, kinds, type, 0.4 * is_update)
+        )
         statement = Statement(target, draw.choice(["=", "+=", "-="]) if is_update else "=", value)
         if kinds and draw.random() < 0.25:
             statement.mask, statement.complement = self.draw_input(kinds), draw.random() < 0.3
@@ -151,11 +196,21 @@ class Program:
     @staticmethod
     def interpret(statement, on):
         for _ in range(statement.repeats):
-            on.assign(statement.target, statement.op, statement.value, statement.mask, statement.complement)
+            on.assign(
+                statement.target,
+                statement.op,
+                statement.value,
+                statement.mask,
+                statement.complement,
+            )
 
     def arguments(self):
         """A result that starts with entries is an argument too."""
-        started = {name: tensor for name, tensor in self.results.items() if tensor.values.any() or (tensor.format != "Dense" and tensor.stored.any())}
+        started = {
+            name: tensor
+            for name, tensor in self.results.items()
+            if tensor.values.any() or (tensor.format != "Dense" and tensor.stored.any())
+        }
         return self.inputs | started
 
     def __str__(self):
@@ -164,18 +219,26 @@ class Program:
 
         arguments = self.arguments()
         sized = {kind for name in arguments for kind in self.kinds[name] if not self.is_static}
-        lines = [f"IndexLabel [{kind}] = [{size}];" for kind, size in self.sizes.items() if kind not in sized]
+        lines = [
+            f"IndexLabel [{kind}] = [{size}];"
+            for kind, size in self.sizes.items()
+            if kind not in sized
+        ]
         lines.append("IndexLabel [p] = [{}:{}:{}];".format(*self.range))
-        lines += [declaration(*item) + ";" for item in self.results.items() if item[0] not in arguments]
+        lines += [
+            declaration(*item) + ";" for item in self.results.items() if item[0] not in arguments
+        ]
         lines += [*map(str, self.statements), f"return {', '.join(self.outputs)};"]
         parameters = ",\n      ".join(declaration(*item) for item in arguments.items())
         return f"def f({parameters}) {{\n  " + "\n  ".join(lines) + "\n}\n"
 
-    def check(self, folder, **options):
+    def check(self, folder, options):
         path = folder / "drawn.ta"
         path.write_text(str(self))
         model = tenon.compile(path, **options)
-        results = model.run({name: as_argument(tensor) for name, tensor in self.arguments().items()})
+        results = model.run(
+            {name: as_argument(tensor) for name, tensor in self.arguments().items()}
+        )
         tolerance = self.oracle.largest * (1e-4 if "float" in self.types else 1e-11)
         for name in self.outputs:
             compare(name, results[name], self.oracle.tensors[name], tolerance)

@@ -144,14 +144,18 @@ class Oracle:
         shape = self.shape(labels)
         values = np.broadcast_to(np.asarray(values, float), shape)
         is_open = abs(values) > LARGEST
-        values = np.where(is_open if type == "int" else is_open & np.isfinite(values), np.nan, values)
+        values = np.where(
+            is_open if type == "int" else is_open & np.isfinite(values), np.nan, values
+        )
         self.largest = np.max(abs(values), where=np.isfinite(values), initial=self.largest)
         spread = [np.broadcast_to(flags, shape) for flags in (counts, stored)]
         return Value(set(labels), values, *spread, type)
 
     def places(self, subscripts):
         return tuple(
-            np.reshape(self.visits[s], self.shape(s)) if isinstance(s, str) else np.full(self.shape(""), s)
+            np.reshape(self.visits[s], self.shape(s))
+            if isinstance(s, str)
+            else np.full(self.shape(""), s)
             for s in subscripts
         )
 
@@ -178,7 +182,9 @@ class Oracle:
 
         if not node.is_sum:
             return term(node)
-        return self.add(node.op, self.terms(node.operands[0], outside, summed), term(node.operands[1]))
+        return self.add(
+            node.op, self.terms(node.operands[0], outside, summed), term(node.operands[1])
+        )
 
     def product(self, node, outside):
         left, right = node.operands
@@ -187,7 +193,9 @@ class Oracle:
         labels, type = x.labels | y.labels, common_type(x, y)
         shared = (x.labels & y.labels) - outside
         if node.op == "/":
-            quotient = np.where(np.isfinite(y.values) & (abs(y.values) > 0.1), x.values / y.values, np.nan)
+            quotient = np.where(
+                np.isfinite(y.values) & (abs(y.values) > 0.1), x.values / y.values, np.nan
+            )
             quotient = np.trunc(quotient) if type == "int" else quotient
             return self.make(labels, np.where(x.counts, quotient, 0), x.counts, x.stored, type)
         both = x.stored & y.stored
@@ -213,7 +221,9 @@ class Oracle:
             return self.terms(operand, outside - own, own)
         x = self.evaluate(operand, outside | listed if listed else set())
         add = node.op.lower()
-        values = ADDS[add].reduce(x.values, axis=axes(own & x.labels), initial=IDENTITIES[add], keepdims=True)
+        values = ADDS[add].reduce(
+            x.values, axis=axes(own & x.labels), initial=IDENTITIES[add], keepdims=True
+        )
         return self.make(x.labels - own, values, True, True, x.type)
 
     def evaluate(self, node, outside):
@@ -246,7 +256,9 @@ class Oracle:
         x = self.value_of(node, target.labels())
         if mask:
             m = self.read(replace(target, name=mask))
-            allows = (m.values != 0 if self.tensors[mask].format == "Dense" else m.stored) != complement
+            allows = (
+                m.values != 0 if self.tensors[mask].format == "Dense" else m.stored
+            ) != complement
             flags = x.counts & allows, x.stored & allows
             x = self.make(target.labels(), np.where(allows, x.values, 0), *flags, x.type)
         if op != "=":

@@ -1,1 +1,0 @@
-"""Random programs of tensor algebra, and what NumPy says that they give."""
