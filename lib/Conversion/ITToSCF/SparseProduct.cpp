@@ -82,10 +82,10 @@ void emitSparseProduct(ValueRange weights, Value dense, Scalar rowBegin,
   TreeOp tree = buildProduct(tensors.getResult(0), tensors.getResult(1), rows,
                              depth, columns);
 
-  Walker::Operands operands{
-      .epilogue = [&](ArrayRef<Scalar> place, Scalar sums, Lanes lanes) {
-        epilogue(place[0], place[1], sums, lanes);
-      }};
+  Walker::Operands operands;
+  operands.epilogue = [&](ArrayRef<Scalar> place, Scalar sums, Lanes lanes) {
+    epilogue(place[0], place[1], sums, lanes);
+  };
   operands.tensors[tensors.getResult(0)] = std::make_shared<StoredTensor>(
       csr, ArrayRef{rows, depth}, llvm::to_vector(weights));
   // The result's own buffer is never touched.

@@ -1,0 +1,153 @@
+"""tenon.einsum, tenon.kernel and tenon.tensor."""
+
+import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import tenon
+from tenon import _compiler
+
+A = scipy.sparse.csr_array([[1.0, 0, 2], [0, 0, 0], [0, 3, 4]])
+X = np.array([1.0, 2, 3])
+DTYPES = ["f8"] * 4 + ["f4", "f4", "f2", "i8", "i4", "i1", "u1", "u8", "?", ">f8", "c16"]
+KINDS = [f"{name}_array" for name in ("csr", "csc", "coo", "bsr", "lil", "dok", "dia")]
+KINDS.append("csr_matrix")
+
+
+def dense(x):
+    return x.toarray() if hasattr(x, "toarray") else x
+
+
+def draw_einsum(seed):
+    draw, numbers = random.Random(seed), np.random.default_rng(seed)
+    sizes = {label: draw.choice([1, 2, 3, 5, 0 if seed % 9 == 0 else 4]) for label in "abcJ"}
+    batch = [draw.choice([2, 3]) for _ in range(draw.choice([0, 0, 1, 2]))]
+    terms, arrays, operands = [], [], []
+    for _ in range(draw.choice([1, 2, 2, 2, 3])):
+        labels = draw.choices("abcJ", k=draw.choice([0, 1, 2, 2, 2, 3]))
+        stretched = draw.choice("abcJ" + "-" * 8)
+        shape = [1 if label == stretched else sizes[label] for label in labels]
+        if batch and draw.random() < 0.6:
+            place = draw.randrange(len(labels) + 1)
+            labels.insert(place, "...")
+            shape[place:place] = [draw.choice([1, n, n]) for n in batch[draw.randrange(2) :]]
+        terms.append("".join(labels))
+        array = np.asarray(numbers.integers(0, 4, shape) * (numbers.random(shape) < 0.6))
+        array = array.astype(draw.choice(DTYPES), order=draw.choice("CF"))
+        if array.dtype.kind == "c":
+            array *= 1 + 2j
+        arrays.append(array)
+        if array.ndim == 2 and array.dtype.isnative and array.dtype != "f2" and draw.random() < 0.6:
+            array = getattr(scipy.sparse, draw.choice(KINDS))(array)
+        elif array.ndim and array.dtype == "f8" and draw.random() < 0.5:
+            array = tenon.tensor(array, draw.choice(["CSF", "COO"]))
+        operands.append(array)
+    subscripts = ",".join(terms)
+    if draw.random() < 0.7:
+        labels = sorted(set(subscripts) - set(",."))
+        subscripts += "->..." + "".join(draw.sample(labels, draw.randrange(len(labels) + 1)))
+    return subscripts, arrays, operands
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_einsum_agrees_with_numpy(seed):
+    subscripts, arrays, operands = draw_einsum(seed)
+    expected = np.einsum(subscripts, *arrays)
+    result = dense(tenon.einsum(subscripts, *operands, format="Dense" if seed % 2 else None))
+    np.testing.assert_allclose(
+        result.astype(expected.dtype), expected, 1e-3 * (expected.dtype == "f2")
+    )
+    assert result.shape == expected.shape
+    assert seed % 2 == 0 or result.dtype == expected.dtype.newbyteorder("=")
+
+
+def test_formats_semirings_and_masks():
+    assert tenon.einsum("ij,jk->ik", A, A, format="csc").format == "csc"
+    assert isinstance(tenon.einsum("ij,jk", A, A), scipy.sparse.csr_array)
+    assert tenon.einsum("ij,j", A, X, semiring=("min", "+")).tolist() == [2, np.inf, 5]
+    assert tenon.einsum("ij,k->k", A, X, semiring="max_times").tolist() == [4, 8, 12]
+    outer = np.outer(X, X)
+    assert tenon.einsum("i,j", X, X, mask=A).data.tolist() == [1, 3, 6, 9]
+    np.testing.assert_array_equal(
+        tenon.einsum("i,j", X, X, mask=A, complement=True), outer * (dense(A) == 0)
+    )
+    out = np.empty(3)
+    assert tenon.einsum(A, [0, 1], X, [1], out=out) is out and out.tolist() == [7, 0, 18]
+
+
+def test_a_kernel_is_compiled_once_for_all_sizes(monkeypatch):
+    compiles, original = [], _compiler.compile_to_cache
+    monkeypatch.setattr(_compiler, "compile_to_cache", lambda x: compiles.append(x) or original(x))
+    kernel = pickle.loads(
+        pickle.dumps(tenon.kernel("y[i] = A[i,j] * x[j]", formats={"y": "Dense"}))
+    )
+    held = pickle.loads(pickle.dumps(tenon.tensor(A)))
+    assert (
+        kernel(A=A, x=X).tolist() == kernel(A=held, x=X[::-1].copy()[::-1]).tolist() == [7, 0, 18]
+    )
+    with ThreadPoolExecutor(4) as pool:
+        sums = pool.map(
+            lambda n: kernel(A=scipy.sparse.eye_array(n, format="csr"), x=np.ones(n)).sum(),
+            range(1, 40),
+        )
+        assert list(sums) == list(range(1, 40))
+    assert len(compiles) == 1
+
+
+def test_a_function_takes_any_format():
+    double = tenon.kernel("""def f(Tensor<double> A([i, j], CSC), var s) {
+        A[i, j] = s * A[i, j];
+        return A;
+    }""")
+    result = double(A, 2)
+    assert result.format == "csc" and (result != 2 * A).nnz == 0
+
+
+def test_a_tensor_from_coordinates_is_its_own_copy():
+    values, coordinates = np.array([1.0, 2, 4]), ([1, 0, 1], [2, 0, 2], [0, 3, 0])
+    tensor = tenon.tensor((values, coordinates))
+    values[:] = 0
+    assert repr(tensor) == "<tenon.Tensor f64[2, 3, 4] CSF, 2 entries>"
+    assert tensor.entries()[0].tolist() == [2, 5]
+    assert tenon.tensor(tensor, "ModeGeneric").nnz == 8
+
+
+def damaged(**arrays):
+    matrix = A.copy()
+    for name, array in arrays.items():
+        setattr(matrix, name, np.int32(array))
+    return matrix
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda: tenon.einsum("ij,j", damaged(indices=[0, 3, 1, 2]), X),
+            "a coordinate is out of range",
+        ),
+        (
+            lambda: tenon.einsum("ij,j", damaged(indices=[0, -1, 1, 2]), X),
+            "a coordinate is out of range",
+        ),
+        (lambda: tenon.einsum("ij,j", damaged(indptr=[0, 9, 2, 4]), X), "its positions decrease"),
+        (lambda: tenon.einsum("ij,j", damaged(indptr=[0, 2, 2, 9]), X), "must start at 0 and end"),
+        (lambda: tenon.einsum("ij,j", damaged(indptr=[0, 4]), X), "does not fit its shape"),
+        (lambda: tenon.tensor(([1.0], ([5], [0])), shape=(3, 3)), "a coordinate is out of range"),
+        (lambda: tenon.tensor(A, "CSX"), "'CSX' is not a format"),
+        (lambda: tenon.einsum("ij,j", A, X[:2]), "'j' is 3 in operand 0 but 2 in operand 1"),
+        (lambda: tenon.einsum("ij->k", A), "the output's 'k'"),
+        (lambda: tenon.einsum("i", ["a"]), "takes integers and reals"),
+        (lambda: tenon.kernel("y[i] = A[i,j] *"), r"1:16: error: expected a tensor"),
+        (lambda: tenon.kernel("y[i] = A[i,j] * x[j]")(A=A), '"x" is missing'),
+        (lambda: tenon.kernel("y[i] = A[i,j] * x[j]")(A=A, x=X[:2]), "'j' is 3 in A but 2 in x"),
+    ],
+    ids=range(13),
+)
+def test_bad_input_raises(call, message):
+    with pytest.raises(tenon.Error, match=message):
+        call()

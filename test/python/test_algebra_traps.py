@@ -1,0 +1,136 @@
+"""Points on which sparse compilers have gone wrong, and sizes that random draws do not reach."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import tenon
+
+MATRICES = {"P": [[1, 0, 2], [0, 0, 0], [0, 3, 4]], "Q": [[0, 5, 6], [7, 0, 0], [0, 0, 0]]}
+VECTORS = {"x": [1, 2, 3], "z": [10, 20, 30], "c": [0, 5, 0]}
+CASES = {
+    "R0[i,j] = P[i,j] + Q[i,j]": [[1, 5, 8], [7, 0, 0], [0, 3, 4]],
+    "y0[i] = P[i,j] * x[j] + z[i] + 0": [17, 20, 48],
+    "R1[i,j] = Q[i,k] * P[k,j]": [[0, 18, 24], [7, 0, 14], [0, 0, 0]],
+    "R2[j,l] = P[i,j] * P[i,l]": [[1, 0, 2], [0, 9, 12], [2, 12, 20]],
+    "R3[i,j] = P[i,j] + Q[j,i]": [[1, 7, 2], [5, 0, 0], [6, 3, 4]],
+    "y1[i] = P[i,i]": [1, 0, 4],
+    "R4[i,j] = P[i,j] + c[i]": [[1, 0, 2], [5, 5, 5], [0, 3, 4]],
+    "y2[i] = c[i] + x[i]": [1, 7, 3],
+    "y3[j] = P[i,j] * z[i] / x[i]": [10, 30, 60],
+    "s = SUM(z[i] * x[i]) / SUM(x[i] * x[i])": 10,
+    "x[i] = P[i,j] * x[j] + x[i]": [8, 2, 21],
+}
+FORMATS = ["Dense", "CSR", "CSC", "DCSR", "COO", "ELL", "BCSR(2,2)"]
+
+
+def dense(result):
+    return result.toarray() if hasattr(result, "toarray") else result
+
+
+def random_matrix(rows, columns, entries, seed=0):
+    random = np.random.default_rng(seed)
+    places = random.integers(rows, size=entries), random.integers(columns, size=entries)
+    return scipy.sparse.csr_array((random.integers(1, 9, entries) * 1.0, places), (rows, columns))
+
+
+def assert_same(result, expected):
+    if not scipy.sparse.issparse(expected):
+        return np.testing.assert_array_equal(result, expected)
+    result, expected = result.tocoo(), expected.tocsr().sorted_indices().tocoo()
+    np.testing.assert_array_equal((*result.coords, result.data), (*expected.coords, expected.data))
+
+
+@pytest.mark.parametrize("turn", range(len(FORMATS)))
+def test_traps_in_every_format(turn):
+    matrices = FORMATS[turn:] + FORMATS[:turn]
+    vectors = ["Dense", "CSF", "COO", "Dense", "CSF", "COO"][turn % 3 :]
+    names = [statement.split()[0].split("[")[0] for statement in CASES]
+    formats = {
+        "P": matrices[0],
+        "Q": matrices[turn // 2],
+        "x": vectors[0],
+        "z": vectors[1],
+        "c": "CSF",
+    }
+    formats |= {name: matrices[int(name[1])] for name in names if name[0] == "R"}
+    formats |= {name: vectors[int(name[1])] for name in names if name[0] == "y"}
+    kernel = tenon.kernel(";".join(CASES), formats, outputs=names)
+    results = kernel(**{name: np.array(x, float) for name, x in (MATRICES | VECTORS).items()})
+    for result, (statement, expected) in zip(results, CASES.items(), strict=True):
+        np.testing.assert_array_equal(dense(result), expected, statement)
+
+
+def test_empty_last_row_and_empty_result():
+    p, q = (tenon.tensor(np.array(x, float), "CSR") for x in MATRICES.values())
+    assert tenon.einsum("ik,kj", q, p).indptr.tolist() == [0, 2, 4, 4]
+    assert tenon.einsum("ji,j", q, tenon.tensor([0.0, 0, 1], "CSF"), format="CSF").nnz == 0
+
+
+def test_unsorted_and_repeated_coordinates_from_the_caller():
+    untidy = scipy.sparse.csr_array(([1.0, 5, 3], [2, 0, 2], [0, 3]), (1, 3))
+    result = tenon.kernel("B[i,j] = A[i,j] .* A[i,j]", {"B": "CSR"})(A=untidy)
+    assert (result.indices.tolist(), result.data.tolist()) == ([0, 2], [25, 16])
+    assert untidy.indices.tolist() == [2, 0, 2]
+
+
+@pytest.mark.parametrize("format", ["CSR", "CSC", "COO", "DCSR", "ELL"])
+def test_work_that_threads_share(format):
+    statements = """
+        y[i] = A[i,j] * x[j]; t[j] = A[i,j] * x[i]; Y[i,f] = A[i,j] * X[j,f];
+        C[i,k] = A[i,j] * A[j,k]; D[i,j] = A[i,j] + A[j,i]; M[i,k]<A> = A[i,j] * A[j,k];
+        E[i,j] = A[i,j] .* (X[i,f] * X[j,f]); s = SUM(A[i,k] .* (A[i,j] * A[j,k]))"""
+    formats = {"C": "CSR", "D": "DCSR", "M": "COO", "E": "CSR"}
+    kernel = tenon.kernel(statements, formats, outputs="ytYCDMEs", threads=3)
+    a = random_matrix(3000, 3000, 40000)
+    a += scipy.sparse.vstack([random_matrix(2, 3000, 600), scipy.sparse.csr_array((2998, 3000))])
+    wide = np.random.default_rng(1).integers(1, 5, (3000, 59)) * 1.0
+    x, square = wide[:, 0], a @ a
+    expected = [a @ x, a.T @ x, a @ wide, square, a + a.T, square * (a != 0)]
+    expected += [a * (wide @ wide.T), (a * square).sum()]
+    for result, wanted in zip(
+        kernel(A=tenon.tensor(a, format), x=x, X=wide), expected, strict=True
+    ):
+        assert_same(result, wanted)
+
+
+@pytest.mark.parametrize("spread", [2**21, 2**40])
+def test_memory_follows_the_entries_of_a_huge_matrix(spread):
+    """The first size has 32-bit indices and the second does not. Both hash their workspaces."""
+    small = random_matrix(300, 300, 6000)
+    listed = small.tocoo()
+    coordinates = [column.astype(np.int64) * spread for column in listed.coords]
+    huge = tenon.tensor((listed.data, coordinates), "DCSR", shape=(300 * spread,) * 2)
+    statements = "C[i,k] = A[i,j] * A[j,k] + A[k,i]; s = SUM(A[i,k] .* (A[i,j] * A[j,k]))"
+    result, total = tenon.kernel(statements, {"C": "DCSR"}, outputs="Cs")(A=huge)
+    places = tuple(column // spread for column in result.coords)
+    assert_same(scipy.sparse.coo_array((result.data, places), small.shape), small @ small + small.T)
+    assert total == (small * (small @ small)).sum()
+
+
+def test_a_result_that_outgrows_32_bits_is_tried_again_with_64():
+    kernel = tenon.kernel("C[j,i] = A[i,j]", {"C": "COO"})
+    nothing = np.empty((0, 2**31 + 5))
+    assert kernel(A=nothing).shape == (2**31 + 5, 0)
+
+
+def test_a_sampled_product_is_not_formed_even_as_two_statements():
+    """It would take 700 GB."""
+    nodes = 300_000
+    a, u = random_matrix(nodes, nodes, 1000), np.arange(2.0 * nodes).reshape(-1, 2)
+    kernel = tenon.kernel("T[i,j] = U[i,k] * U[j,k]; C[i,j] = A[i,j] .* T[i,j]", {"C": "CSR"})
+    rows, columns = a.tocoo().coords
+    np.testing.assert_array_equal(kernel(A=a, U=u).data, a.data * (u[rows] * u[columns]).sum(1))
+
+
+def test_empty_dimensions_give_no_terms():
+    statements = "C[i,k] = X[i,j] * X[k,j]; D[i,k] = A[i,j] @(min,+) X[k,j]"
+    kernel = tenon.kernel(statements, {"C": "CSR"}, outputs="CD")
+    c, d = kernel(X=np.empty((2, 0)), A=scipy.sparse.csr_array((2, 0)))
+    assert c.nnz == 0 and (d == np.inf).all()
+
+
+def test_integers_wrap_and_division_by_zero_is_no_signal():
+    kernel = tenon.kernel("q[i] = x[i] / y[i]; p[i] = x[i] * y[i]", outputs="qp")
+    q, p = kernel(x=np.int32([-7, 5, -(2**31), 2**30]), y=np.int32([2, 0, -1, 4]))
+    assert (q.tolist(), p.tolist()) == ([-3, 0, -(2**31), 2**28], [-14, 0, -(2**31), 0])
