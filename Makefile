@@ -6,7 +6,7 @@ PYTHON := $(VENV)/bin/python
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
 
-.PHONY: all packages python wheel demo test test-lit test-unit test-python lint lint-changed format bench fuzz clean
+.PHONY: all packages python wheel demo test test-lit test-unit test-python test-models lint lint-changed format bench fuzz clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -50,6 +50,10 @@ test-lit: all $(BUILD)/python-test.stamp
 
 test-python: python debian-test
 	$(PYTHON) -m pytest -n auto
+
+# Downloads and exports about 3 GB of models, so `test` leaves it out.
+test-models: python $(BUILD)/python-bench.stamp
+	$(PYTHON) -m pytest test/models
 
 lint: python debian-lint
 	@$(PYTHON) scripts/lint.py

@@ -2,6 +2,7 @@
 
 import random
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -236,3 +237,8 @@ def test_the_dialect_round_trips_as_text(tmp_path):
     )
     x = np.arange(160, dtype=np.uint8).reshape(2, 80)
     assert_same(tenon.compile(tmp_path / "m.mlir")(x, True), x.astype(np.float32) / 2 + floats(80))
+
+
+def test_the_example_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
+    exec(manual.split("```python")[1].split("```")[0], {})

@@ -17,6 +17,9 @@ llvm::SmallVector<unsigned> structuralArguments(mlir::func::FuncOp function);
 /// What can be said of a function's values before the conversion.
 Signature declaredSignature(mlir::func::FuncOp function);
 
+/// The manual's table of operators, in Markdown.
+std::string describeONNXOperators();
+
 } // namespace tenon
 
 #endif // TENON_CONVERSION_ONNXTOLINALG_ONNXTOLINALG_H
