@@ -153,3 +153,23 @@ def test_an_input_that_decides_the_structure(tmp_path):
         tenon.Error, match='"axes" decides the program\'s structure; give its value with --fix'
     ):
         tenon.compile(model).save(tmp_path / "m.so")
+
+
+def test_sizes_that_grow_from_node_to_node_take_linear_room(tmp_path):
+    def chain(length):
+        steps = (
+            f"a{i} = Slice(t{i}, second, last)  b{i} = Concat<axis = 0>(a{i}, u)  "
+            f"t{i + 1} = Add(b{i}, t{i})"
+            for i in range(length)
+        )
+        return model_of(
+            f"g (float[N] t0, float[M] u) => (float[?] t{length}) {{ {' '.join(steps)} }}"
+        )
+
+    def lines(length):
+        onnx.save(chain(length), tmp_path / "m.onnx")
+        command = ["tenon", "compile", tmp_path / "m.onnx", "--emit", "linalg"]
+        return subprocess.check_output(command).count(b"\n")
+
+    assert lines(120) < 5 * lines(30)
+    assert_agrees(chain(6), [floats(5), floats(2)], [floats(1), floats(3)])

@@ -3,6 +3,8 @@
 #include "Conversion/ONNXToLinalg/Families.h"
 #include "Dialect/ONNX/ONNXOps.h"
 #include "Dialect/ONNX/Operators.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -62,6 +64,8 @@ void GraphLowering::lowerOperator(Operation *op) {
           node.wants(result.getResultNumber()))
         fail("it has no output number ", result.getResultNumber(),
              " with these inputs and attributes");
+      if (auto *tensor = std::get_if<Tensor>(&datum.content))
+        *tensor = withShortSizes(*tensor, inputs);
       bind(result, datum);
     }
   } catch (const PlacedError &) {
@@ -75,6 +79,43 @@ void GraphLowering::lowerOperator(Operation *op) {
                         describe(input));
     fail(error.what(), shown.empty() ? "" : "\n  ", llvm::join(shown, "   "));
   }
+}
+
+Tensor GraphLowering::withShortSizes(const Tensor &tensor,
+                                     ArrayRef<Datum> inputs) {
+  Dims shape = tensor.shape();
+  for (Dim &size : shape) {
+    auto hasIt = [&](const Datum &input) {
+      const auto *other = std::get_if<Tensor>(&input.content);
+      return other && llvm::is_contained(other->shape(), size);
+    };
+    if (!size.isConstant() && llvm::none_of(inputs, hasIt))
+      size = shortened(size);
+  }
+  return {tensor.value(), tensor.element(), shape};
+}
+
+/// Each use of a size writes its formula out, so formulas that grow from node
+/// to node would take quadratic time. A long one is replaced by its value.
+Dim GraphLowering::shortened(const Dim &size) {
+  constexpr int64_t kLongestFormula = 64, kRemembered = 32;
+  for (const auto &[formula, standIn] :
+       ArrayRef(standIns).take_back(kRemembered))
+    if (formula == size)
+      return standIn;
+  Operation *start = indexConstant(0).value().getDefiningOp();
+  Value value = size.scalar();
+  if (std::distance(start->getIterator(), builder().getInsertionPoint()) <=
+      kLongestFormula)
+    return size;
+  // An identity that Dim does not look through.
+  Dim standIn = max(
+      Dim::of(create<arith::MaxUIOp>(value, start->getResult(0)).getResult()),
+      0);
+  // Only the function's own block comes before all that follows.
+  if (isa<func::FuncOp>(start->getParentOp()))
+    standIns.emplace_back(size, standIn);
+  return standIn;
 }
 
 void GraphLowering::cloneForeign(Operation *op) {

@@ -46,6 +46,8 @@ public:
 
 private:
   void lowerOperator(mlir::Operation *op);
+  Tensor withShortSizes(const Tensor &tensor, llvm::ArrayRef<Datum> inputs);
+  Dim shortened(const Dim &size);
   void cloneForeign(mlir::Operation *op);
   std::string describe(const Datum &datum) const;
 
@@ -54,6 +56,8 @@ private:
   llvm::SmallVector<llvm::StringRef> labelList;
   llvm::StringMap<int64_t> labelNumbers;
   llvm::MapVector<llvm::StringRef, Dim> namedSizes;
+  /// The latest sizes that were cut short, and what stands for each.
+  std::vector<std::pair<Dim, Dim>> standIns;
   int64_t lowered = 0;
 };
 
