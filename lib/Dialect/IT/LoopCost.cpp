@@ -138,15 +138,21 @@ private:
   }
 
   Visits visitsOf(const StoredOperand &operand, Order outer, int label) const {
-    bool parentsAreKnown = true, isLast = true, isListed = false;
+    // Out of storage order it is converted, to a dense level over listed ones.
+    bool isStored = false, isDense = false, isInOrder = true;
+    bool isFirst = true, isLast = true;
     for (size_t level = 0; level < operand.sparseDepth(); ++level) {
-      auto [own, isDense] = operand.levels[level];
-      if (own == label)
-        isListed = !isDense || !parentsAreKnown;
-      else if (own >= 0 && !contains(outer, own))
-        parentsAreKnown = isLast = false;
+      int own = operand.levels[level].label;
+      if (own == label) {
+        isStored = true;
+        isDense = operand.levels[level].isDense;
+      } else if (own >= 0) {
+        bool isKnown = contains(outer, own);
+        (isKnown ? isFirst : isLast) = false;
+        isInOrder &= isKnown != isStored;
+      }
     }
-    if (!isListed)
+    if (!isStored || (isInOrder ? isDense : isFirst))
       return {sizes[label], sizes[label]};
     double count = distinct(operand, outer, label) / distinct(operand, outer);
     return {count, count, true,
@@ -199,6 +205,8 @@ private:
     Order order = plan.order;
     plan.cost = 0;
     double stepShare = 1;
+    // The label of the vector loop, or else of the innermost.
+    int fastest = -1;
     for (size_t depth = plan.depth; depth <= order.size(); ++depth) {
       for (size_t input = 0; input < statement.inputs.size(); ++input)
         if (statement.producers[input])
@@ -208,6 +216,8 @@ private:
       int label = order[depth];
       Visits loop =
           visitsOf(statement, &plan, order.first(depth), label, visits);
+      if (stepShare == 1)
+        fastest = label;
       if (stepShare == 1 && isContiguous(statement, label))
         stepShare = 1 / std::min(kVectorGain, sizes[label]);
       plan.cost += visits * loop.steps * stepShare;
@@ -221,14 +231,14 @@ private:
         continue;
       if (!operand.canBeRead(plan.order))
         plan.cost += kConvert * operand.entries;
-      if (!order.empty() && isStrided(operand, order.back()))
+      if (isStrided(operand, fastest))
         plan.cost += kStrided * visits * stepShare;
     }
     plan.cost += costOfResult(statement, plan, visits * stepShare);
   }
 
   static bool isStrided(const StoredOperand &operand, int label) {
-    return !operand.sparseDepth() && operand.has(label) &&
+    return label >= 0 && !operand.sparseDepth() && operand.has(label) &&
            operand.levels.back().label != label;
   }
 
@@ -275,8 +285,7 @@ private:
         (!isKept(first) || isContiguous(statement, first)))
       cost += plan.cost / 2;
     if (!target.sparseDepth())
-      return cost +
-             (isStrided(target, plan.order.back()) ? kStrided * executions : 0);
+      return cost + (scattered && isStrided(target, plan.order.back()) ? kStrided * executions : 0);
     if (scattered > 1)
       return INFINITY;
     double entries = std::min(plan.terms, volume(target));
