@@ -5,9 +5,8 @@ import time
 import numpy as np
 import onnxruntime
 import pytest
-from sources import EXPORTERS, HEAD_WIDTH, HEADS, LAYERS, model_path
-
 import tenon
+from sources import EXPORTERS, HEAD_WIDTH, HEADS, LAYERS, model_path
 
 
 def integers(low, high, *shape):

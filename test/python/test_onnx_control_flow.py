@@ -26,7 +26,8 @@ def model_of(text):
 def test_loop_carries_a_tensor_that_grows():
     text = """g (float[N, 2] x, int64 limit) => (float[?, 2] y, float[?] sums) {
       go = Constant<value = bool {1}>()
-      y, sums = Loop(, go, x) <body = b (int64 i, bool c, float[?, 2] v) => (bool d, float[?, 2] w, float s) {
+      y, sums = Loop(, go, x) <body = b (int64 i, bool c, float[?, 2] v)
+        => (bool d, float[?, 2] w, float s) {
         twice = Add(x, x)  w = Concat<axis = 0>(v, twice)
         s = ReduceSum<keepdims = 0>(w)  size = Size(w)  d = Less(size, limit) }> }"""
     assert_agrees(model_of(text), [floats(1, 2), i64(0)], [floats(3, 2), i64(200)], atol=1e-4)
@@ -45,7 +46,8 @@ def test_nested_loops_and_branches_read_outer_values():
 
 def test_loop_swaps_its_values():
     text = """g (float[2] a, float[2] b, int64 n) => (float[2] y, float[2] z) {
-      y, z = Loop(n, , a, b) <body = b (int64 i, bool c, float[2] p, float[2] q) => (bool d, float[2] r, float[2] s) {
+      y, z = Loop(n, , a, b) <body = b (int64 i, bool c, float[2] p, float[2] q)
+        => (bool d, float[2] r, float[2] s) {
         d = Identity(c)  r = Identity(q)  s = Add(p, q) }> }"""
     assert_agrees(model_of(text), [floats(2), floats(2, seed=1), i64(7)])
 
@@ -54,7 +56,8 @@ def test_scan_along_other_axes_and_backward():
     text = """g (float[N] s, float[N, T] x) => (float[N] y, float[N, T] all) {
       y, all = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
                     scan_output_axes = [-1], scan_output_directions = [1],
-                    body = b (float[N] p, float[N] v) => (float[N] q, float[N] o) { q = Sub(v, p)  o = Neg(q) }>(s, x) }"""
+                    body = b (float[N] p, float[N] v) => (float[N] q, float[N] o) {
+                      q = Sub(v, p)  o = Neg(q) }>(s, x) }"""
     assert_agrees(model_of(text), [floats(3), floats(3, 9)], [floats(1), floats(1, 1)])
 
 
@@ -89,9 +92,11 @@ def test_branches_of_different_ranks_need_fixed_sizes():
     assert_same(tenon.compile(model_of(text), dims={"T": 3})(floats(2, 3)), floats(2, 3))
 
 
-EDITS = """g (float[N, 2] x, int64 chunk, int64 at) => (seq(float[?, 2]) s, float[?, 2] y, float[?, 2] item) {
+EDITS = """g (float[N, 2] x, int64 chunk, int64 at)
+  => (seq(float[?, 2]) s, float[?, 2] y, float[?, 2] item) {
   parts = SplitToSequence(x, chunk)  longer = SequenceInsert(parts, x, at)
-  s = SequenceErase(longer, zero)  y = ConcatFromSequence<axis = 0>(s)  item = SequenceAt(s, at) }"""
+  s = SequenceErase(longer, zero)  y = ConcatFromSequence<axis = 0>(s)
+    item = SequenceAt(s, at) }"""
 
 
 def test_sequence_of_a_length_known_only_at_run_time():
@@ -137,7 +142,8 @@ def test_zero_and_minus_one_in_a_shape_given_at_run_time():
 
 
 def test_a_slice_of_a_table_still_broadcasts_correctly():
-    text = """g (float[N] x) => (float[?] y) { n = Shape(x)  p = Slice(table, first, n)  y = Add(x, p) }"""
+    text = """g (float[N] x) => (float[?] y) {
+      n = Shape(x)  p = Slice(table, first, n)  y = Add(x, p) }"""
     model = parse(text, first=i64([0]), table=floats(4))
     assert_agrees(model, [floats(1)], [floats(4)], [floats(0)])
     with pytest.raises(tenon.Error, match="sizes 5 and 4 do not broadcast"):

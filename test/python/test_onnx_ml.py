@@ -70,10 +70,14 @@ def test_features_are_encoded_and_joined():
 
 def stump(feature=0, right=2):
     return parse(f"""g (float[N, 1] x) => (float[N, 1] y) {{
-      y = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 1, nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2],
-        nodes_modes = ["BRANCH_LT", "LEAF", "LEAF"], nodes_featureids = [{feature}, 0, 0], nodes_values = [1.0, 0.0, 0.0],
-        nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [{right}, 0, 0], nodes_missing_value_tracks_true = [1, 0, 0],
-        target_treeids = [0, 0], target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [5.0, 7.0]>(x) }}""")
+      y = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 1, nodes_treeids = [0, 0, 0],
+      nodes_nodeids = [0, 1, 2],
+        nodes_modes = ["BRANCH_LT", "LEAF", "LEAF"], nodes_featureids = [{feature}, 0, 0],
+        nodes_values = [1.0, 0.0, 0.0],
+        nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [{right}, 0, 0],
+        nodes_missing_value_tracks_true = [1, 0, 0],
+        target_treeids = [0, 0], target_nodeids = [1, 2], target_ids = [0, 0],
+        target_weights = [5.0, 7.0]>(x) }}""")
 
 
 def test_a_missing_feature_takes_its_own_branch():

@@ -71,7 +71,8 @@ REFUSALS = [
     (unary("y = Neg(z)"), r'node "y" \(Neg\): the value "z" is not defined'),
     (
         parse(
-            f"g (float[2] x) => (float[2] y) {{ y = local.F(x) }} {FUNCTION} F (x) => (y) {{ y = local.F(x) }}"
+            f"g (float[2] x) => (float[2] y) {{ y = local.F(x) }} {FUNCTION} F (x) => (y) {{ "
+            f"y = local.F(x) }}"
         ),
         '"F" calls itself',
     ),
@@ -79,7 +80,8 @@ REFUSALS = [
     (calls(80, 1), "nested more than 64 deep"),
     (
         unary("a = Odd(x)  b = Odd(a)  y = com.microsoft.FastGelu(b)"),
-        '2 operators are not supported:\n  Odd, in node "a" and 1 more\n  com.microsoft.FastGelu, in node "y"\n.*unoptimised export',
+        '2 operators are not supported:\n  Odd, in node "a" and 1 more\n  '
+        'com.microsoft.FastGelu, in node "y"\n.*unoptimised export',
     ),
     (parse("g (float[2] x) => (float[2] y) { y = Neg(x) }", opset=99), "opset 99 is not supported"),
     (unary("y = Relu<alpha = 1.0>(x)"), 'there is no attribute "alpha"'),
@@ -129,7 +131,8 @@ REFUSALS = [
             "g (float[batch, 3, 8, 8] x) => (float[?] y) { [conv] y = Conv(x, w) }",
             w=floats(4, 5, 3, 3),
         ),
-        r'm.onnx: node "conv" \(Conv\): the input has 3 channels but the weights expect 5\n  X: f32\[batch, 3, 8, 8\]   W: f32\[4, 5, 3, 3\]',
+        r'm.onnx: node "conv" \(Conv\): the input has 3 channels but the weights expect 5\n  '
+        r"X: f32\[batch, 3, 8, 8\]   W: f32\[4, 5, 3, 3\]",
     ),
 ]
 
@@ -178,7 +181,8 @@ def test_refusal_at_run_time(operator, inputs, message):
 
 def test_damaged_files_never_end_in_a_signal(tmp_path):
     text = """g (float[N, 2, 5] x) => (float[?] y) {
-      c = Conv<pads = [1, 1], strides = [2]>(x, w)  s = Slice(c, a, b)  t = Transpose<perm = [2, 0, 1]>(s)  y = Reshape(t, b) }"""
+      c = Conv<pads = [1, 1], strides = [2]>(x, w)  s = Slice(c, a, b)
+        t = Transpose<perm = [2, 0, 1]>(s)  y = Reshape(t, b) }"""
     whole = parse(text, w=floats(1, 2, 2), a=i64([0]), b=i64([-1])).SerializeToString()
     generator, statuses = random.Random(0), set()
     for _ in range(100):
@@ -192,7 +196,8 @@ def test_damaged_files_never_end_in_a_signal(tmp_path):
 
 def test_nodes_out_of_order_dead_nodes_and_wrong_declared_shapes():
     model = parse(
-        "g (float[2] x, float[2] w) => (int64[7, 7] y) { y = Mul(t, w)  unused = Odd(x)  t = Neg(x) }",
+        "g (float[2] x, float[2] w) => (int64[7, 7] y) { y = Mul(t, w)  unused = Odd(x)  "
+        "t = Neg(x) }",
         w=f32([2, 3]),
     )
     assert_same(tenon.compile(model)(f32([1, 1])), f32([-2, -3]))
@@ -230,7 +235,8 @@ def test_a_model_and_its_data_linked_into_a_download_cache(tmp_path):
 def test_the_dialect_round_trips_as_text(tmp_path):
     text = """g (uint8[N, 80] x, bool c) => (float[N, 80] y) {
       t = DequantizeLinear(x, scale, )
-      y = If(c) <then_branch = a () => (float[?] p) { p = Add(t, w) }, else_branch = b () => (float[?] q) { q = Clip(t, , scale) }> }"""
+      y = If(c) <then_branch = a () => (float[?] p) { p = Add(t, w) }, else_branch = b ()
+        => (float[?] q) { q = Clip(t, , scale) }> }"""
     onnx.save(parse(text, scale=f32(0.5), w=floats(80)), tmp_path / "m.onnx")
     subprocess.run(
         ["tenon", "compile", "m.onnx", "--emit", "onnx", "-o", "m.mlir"], cwd=tmp_path, check=True

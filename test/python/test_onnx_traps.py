@@ -35,7 +35,8 @@ def quantize(name, dtype, zero_point, expected):
 
 def loop(name, trips, final, scanned):
     text = """g (int64 n, float[1] x) => (float[1] y, float[?, 1] all) {
-      y, all = Loop(n, , x) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] w, float[1] s) {
+      y, all = Loop(n, , x) <body = b (int64 i, bool c, float[1] v)
+        => (bool d, float[1] w, float[1] s) {
         d = Identity(c)  w = Add(v, v)  s = Identity(v) }> }"""
     return graph(name, text, [i64(trips), f32([1])], [f32([final]), f32(scanned).reshape(-1, 1)])
 
@@ -173,13 +174,15 @@ TRAPS = [
     ),
     graph(
         "pad-then-averagepool",
-        f"g (float[1, 1, 2] x) => (float[1, 1, 3] y) {{ {PAD} y = AveragePool<kernel_shape = [2]>(padded) }}",
+        f"g (float[1, 1, 2] x) => (float[1, 1, 3] y) {{ "
+        f"{PAD} y = AveragePool<kernel_shape = [2]>(padded) }}",
         [f32([[[2, 4]]])],
         [f32([[[1, 3, 2]]])],
     ),
     graph(
         "pad-then-maxpool",
-        f"g (float[1, 1, 2] x) => (float[1, 1, 3] y) {{ {PAD} y = MaxPool<kernel_shape = [2]>(padded) }}",
+        f"g (float[1, 1, 2] x) => (float[1, 1, 3] y) {{ "
+        f"{PAD} y = MaxPool<kernel_shape = [2]>(padded) }}",
         [f32([[[-2, -4]]])],
         [f32([[[0, -2, 0]]])],
     ),
@@ -202,7 +205,8 @@ TRAPS = [
     ),
     graph(
         "function-attribute",
-        f"""g (float[1] x) => (float[1] y) {{ t = local.Leak<slope = 0.5>(x)  y = local.Leak<slope = 0.25>(t) }}
+        f"""g (float[1] x) => (float[1] y) {{
+          t = local.Leak<slope = 0.5>(x)  y = local.Leak<slope = 0.25>(t) }}
         {FUNCTION} Leak <slope> (x) => (y) {{ y = LeakyRelu<alpha: float = @slope>(x) }}""",
         [f32([-8])],
         [f32([-1])],
@@ -243,7 +247,8 @@ def test_external_data_is_found_beside_the_model(tmp_path):
 
 
 def test_awkward_names(tmp_path):
-    text = 'main (float[1] "x/y:0", float[1] "x_y_0", float[1] "int") => (float[1] "1*/") { t = Sub("x/y:0", "x_y_0")  "1*/" = Mul(t, "int") }'
+    text = """main (float[1] "x/y:0", float[1] "x_y_0", float[1] "int") => (float[1] "1*/") {
+      t = Sub("x/y:0", "x_y_0")  "1*/" = Mul(t, "int") }"""
     model = tenon.compile(parse(text))
     assert model.run({"int": f32([2]), "x_y_0": f32([1]), "x/y:0": f32([5])}) == {"1*/": 8}
     model.save(tmp_path / "names.so")
