@@ -129,8 +129,13 @@ private:
       scope->gone.insert(root);
       return buffer;
     }
-    Value copy = create<rt::AllocateOp>(
-        mlir::cast<MemRefType>(buffer.getType()), dynamicSizes(dimsOf(buffer)));
+    auto type = mlir::cast<MemRefType>(buffer.getType());
+    // A size may be known though the type leaves it open.
+    SmallVector<Value> sizes;
+    for (auto [axis, size] : llvm::enumerate(dimsOf(buffer)))
+      if (type.isDynamicDim(axis))
+        sizes.push_back(size.scalar());
+    Value copy = create<rt::AllocateOp>(type, sizes);
     create<memref::CopyOp>(buffer, copy);
     return copy;
   }
