@@ -123,6 +123,12 @@ def test_a_sampled_product_is_not_formed_even_as_two_statements():
     np.testing.assert_array_equal(kernel(A=a, U=u).data, a.data * (u[rows] * u[columns]).sum(1))
 
 
+def test_short_rows_against_a_long_list():
+    """Stepping through the list for each row would take hours."""
+    a = random_matrix(10**6, 10**6, 10**6)
+    assert_same(tenon.einsum("ij,jk", a, tenon.tensor(a, "DCSR")), a @ a)
+
+
 def test_empty_dimensions_give_no_terms():
     statements = "C[i,k] = X[i,j] * X[k,j]; D[i,k] = A[i,j] @(min,+) X[k,j]"
     kernel = tenon.kernel(statements, {"C": "CSR"}, outputs="CD")

@@ -12,6 +12,8 @@ namespace tenon::it {
 /// A sum over a list this long keeps several partial sums, so that additions
 /// overlap.
 static constexpr int64_t kLongList = 16, kPartialSums = 4;
+/// A list that is this many steps behind another is searched, not stepped.
+static constexpr int64_t kLeap = 16;
 /// The vector registers that hold a part of the result's row: half of AVX2's.
 static constexpr int64_t kRowRegisters = 8;
 
@@ -27,6 +29,16 @@ Scalar Walker::Driver::skipGaps(Scalar step) const {
   return advanceWhile(step, steps.end, [&](Scalar at) {
     return subscript.coordinateAt(labelAt(at)) != level->coordinateAt(at);
   });
+}
+
+Scalar Walker::Driver::leapTo(Scalar step, Scalar label) const {
+  Scalar goal = subscript.coordinateAt(label), probe = step + kLeap;
+  Scalar isFar = choose(
+      probe < steps.end, [&] { return level->coordinateAt(probe) < goal; },
+      [] { return ta::flag(false); });
+  return choose(
+      isFar, [&] { return level->seek({probe, steps.end}, goal); },
+      [&] { return step; });
 }
 
 const Level *Walker::listingLevel(int number, const Loop &loop,
@@ -279,6 +291,12 @@ Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
       label = min(label, other);
     label = select(isDense, steps.back(), label);
 
+    // Nothing before the furthest of the drivers that an entry needs can match.
+    Scalar furthest;
+    for (auto [driver, own] : llvm::zip(drivers, labels))
+      if (drivers.size() > 1 && loop.presence.needs(driver.access))
+        furthest = furthest.isNull() ? own : max(furthest, own);
+
     Scope inner = scope;
     for (auto [driver, step, own] : llvm::zip(drivers, steps, labels)) {
       Scalar matches = own == label,
@@ -296,7 +314,8 @@ Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
           [&] { return driver.level->positionAt(cursor, step); },
           [] { return indexConstant(0); });
       cursor = {cursor.level + 1, position, next, matches};
-      step = driver.skipGaps(next);
+      step = driver.skipGaps(furthest.isNull() ? next
+                                               : driver.leapTo(next, furthest));
     }
     emitIteration(loop, label, inner);
     steps.back() = label + 1;

@@ -75,6 +75,8 @@ private:
     Scalar labelAt(Scalar step) const;
     /// The first step from `step` on that the subscript's range has.
     Scalar skipGaps(Scalar step) const;
+    /// The first step at `label` or beyond if that is far off, else `step`.
+    Scalar leapTo(Scalar step, Scalar label) const;
   };
 
   void emitBlock(llvm::iterator_range<mlir::Block::iterator> range, Scope scope,

@@ -53,7 +53,12 @@ Format formatForLoops(const Access &access, TreeOp tree) {
   for (Format::Level &level : levels)
     level.kind = LevelKind::Compressed;
   const Subscript &first = access.subscripts[levels[0].dimension];
-  if (format.rank > 1 && first.isPlain() && isAffordable(first.index, tree))
+  // Whoever gave the rows a dense level can spare one for the columns, unless
+  // there may be more than 32 bits can count.
+  bool isModest = !access.format().levels[0].hasCoordinates() &&
+                  ta::indexWidthOf(access.tensor.getType()) == 32;
+  if (format.rank > 1 && first.isPlain() &&
+      (isModest || isAffordable(first.index, tree)))
     levels[0].kind = LevelKind::Dense;
   return format;
 }

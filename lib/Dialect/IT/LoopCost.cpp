@@ -11,6 +11,7 @@ namespace {
 // In units of one step of a plain loop, per entry.
 constexpr double kConvert = 8, kStoreSparse = 6, kAddToMemory = 2,
                  kMergeStep = 2, kStrided = 2;
+constexpr double kPastMask = 0.125;
 /// Elements that a step of a vector loop handles, as far as it pays.
 constexpr double kVectorGain = 8;
 /// Up to this many loops, every order is tried.
@@ -274,7 +275,9 @@ private:
     auto reduced = std::find_if_not(plan.order.begin() + plan.depth,
                                     plan.order.end(), isKept);
     auto scattered = std::count_if(reduced, plan.order.end(), isKept);
-    double cost = scattered ? kAddToMemory * executions : 0;
+    // A mask spares a row most of its additions; with none, no pull competes.
+    double share = plan.placement == Placement::Row ? kPastMask : 1;
+    double cost = scattered ? share * kAddToMemory * executions : 0;
     if (plan.placement != Placement::Apart || plan.order.empty())
       return cost;
 
@@ -285,7 +288,9 @@ private:
         (!isKept(first) || isContiguous(statement, first)))
       cost += plan.cost / 2;
     if (!target.sparseDepth())
-      return cost + (scattered && isStrided(target, plan.order.back()) ? kStrided * executions : 0);
+      return cost + (scattered && isStrided(target, plan.order.back())
+                         ? kStrided * executions
+                         : 0);
     if (scattered > 1)
       return INFINITY;
     double entries = std::min(plan.terms, volume(target));

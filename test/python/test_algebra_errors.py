@@ -1,0 +1,76 @@
+"""Each mistake in a program is refused with its place and its cause."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+START = """def f(Tensor<double> v([i], Dense)) { return v; }
+def main() {
+  IndexLabel [i] = [5]; IndexLabel [j] = [4]; IndexLabel [p] = [2:5]; var s = 0;
+  Tensor<double> A([i, j], CSR); Tensor<double> x([j], Dense); Tensor<double> y([i], Dense);
+"""
+# The caret points at what follows `$`.
+MISTAKES = {
+    "y[k] = A[k, m] * y[$m];": "label 'm' is 4 in A but 5 in y",
+    "x[$i] = 1;": "label 'i' is 5 by its declaration but 4 in x",
+    "x[$p] = 1;": "label 'p' runs up to 5 but has a dimension of 4 in x",
+    "y[i] = $A[i];": "'A' has 2 dimensions, not 1",
+    "y[i] = $z[i];": "'z' is not declared",
+    "y[i] = 1$": "expected ';' here",
+    "y[i] = y[i] @($-, *) y[i];": "expected one of +, *, min, max and any, not '-'",
+    "y[i] = $cos(y[i]);": "there is no function 'cos'",
+    "y[$5] = 1;": "position 5 is outside y",
+    "y[$0.5] = 1;": "a position must be a whole number",
+    "for t in range(7): y[$t] = 1; end": "position 5 is outside y, whose dimension there is 5",
+    "for t in range(0, 1, $s): end": "the step of a range cannot be 0",
+    "$break;": "'break' must be inside a loop",
+    "if $y[i] > 0: end": "a condition compares scalars",
+    "A[i, j] = $random();": "random() fills a dense tensor",
+    "y = f($A);": "parameter 'v' takes the name of a whole tensor of rank 1",
+    "$main();": "there is no recursion",
+    "Tensor<double> B([i], $CSR);": "it is for tensors of 2 dimensions",
+    "Tensor<double> B([i, j], ${D, S});": "an S level must follow a CN or an S level",
+    "Tensor<double> B([$q], Dense);": "nothing gives label 'q' a size",
+    "s = SUM(y[i], {$j});": "the operand has no label 'j'",
+    "s = 1 $% 2;": "'%' is not part of the language",
+}
+
+
+def run(path):
+    return subprocess.run(["tenon", "run", path], capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_caret_points_at_the_mistake(tmp_path, mistake):
+    line, column = mistake.replace("$", ""), mistake.index("$")
+    (tmp_path / "a.ta").write_text(f"{START}{line}\n}}\n")
+    result = run(tmp_path / "a.ta")
+    first, shown, caret = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert (
+        first.startswith(f"{tmp_path}/a.ta:5:{column + 1}: error: ") and MISTAKES[mistake] in first
+    )
+    assert (shown, caret) == (f"  {line}", f"  {' ' * column}^")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("(" * 10**5, "nested more than 200 deep"), ("s + " * 10**5, "2000 operators at most")],
+    ids=["deep", "long"],
+)
+def test_limits(tmp_path, text, message):
+    (tmp_path / "a.ta").write_text(f"{START}s = {text}")
+    result = run(tmp_path / "a.ta")
+    assert result.returncode == 1 and message in result.stderr
+
+
+def test_the_examples_in_the_docs(tmp_path):
+    docs = Path(__file__).parents[2] / "docs"
+    reference = (docs / "language.md").read_text()
+    (tmp_path / "a.ta").write_text("".join(re.findall("```ta\n(.*?)```", reference, re.DOTALL)))
+    assert f"```\n{run(tmp_path / 'a.ta').stdout}```\n\n`tenon run" in reference
+    exec(
+        re.findall("```python\n(.*?)```", (docs / "algebra-in-python.md").read_text(), re.DOTALL)[0]
+    )
