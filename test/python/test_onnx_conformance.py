@@ -37,7 +37,7 @@ AS_ONNX_RUNTIME = (
     # The stored divisor counts the window's overhang.
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
     # The graph takes the logarithm of a sum that rounds to 1; the stored value is exact.
-    "|logsoftmax_small_log_probability_.*_expanded"
+    "|logsoftmax_small_log_probability_.*_expanded(_ver18)?$"
 )
 STORED_ROUNDING = {
     # Exact zeros are stored as 2e-7, the error of a transform in f32.

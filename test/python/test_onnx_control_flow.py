@@ -178,4 +178,4 @@ def test_sizes_that_grow_from_node_to_node_take_linear_room(tmp_path):
         return subprocess.check_output(command).count(b"\n")
 
     assert lines(120) < 5 * lines(30)
-    assert_agrees(chain(6), [floats(5), floats(2)], [floats(1), floats(3)])
+    assert_agrees(chain(6), [floats(5), floats(2)], [floats(1), floats(2)])
