@@ -9,6 +9,8 @@ from bench.measure import processor
 SUITES = {
     "networks": "bench.networks",
     "sparse": "bench.sparse",
+    "sparsifier": "bench.sparsifier",
+    "growth": "bench.growth",
     "contractions": "bench.contractions",
 }
 

@@ -1,6 +1,7 @@
 """MKL's inspector-executor sparse routines. Its Python wrappers rebuild the handle in each call."""
 
 import ctypes
+import os
 import sys
 from ctypes import byref, c_double, c_int, c_void_p
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+# Its threads otherwise spin for 200 ms, well into the next contender's turn.
+os.environ["KMP_BLOCKTIME"] = "20"
 _library = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
 _PLAIN, _ROW_MAJOR, _CALLS = 10, 101, 1_000_000
 

@@ -5,6 +5,8 @@ import random
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
 import tenon
 
 from fuzz import algebra_oracle as oracle
@@ -266,7 +268,7 @@ def entries_of(result):
     if isinstance(result, tenon.Tensor):
         values, coordinates = result.entries()
         return values, coordinates, coordinates
-    listed = result.tocoo()
+    listed = scipy.sparse.coo_array(result)
     step = np.prod(getattr(result, "blocksize", 1))
     return listed.data, listed.coords, [column[::step] for column in listed.coords]
 
@@ -281,6 +283,6 @@ def compare(name, result, expected, tolerance):
         assert keys == sorted(set(keys)), f"{name} is not sorted and distinct"
         result, stored = np.zeros(result.shape), np.zeros(result.shape, bool)
         result[coordinates], stored[coordinates] = values, True
-        np.testing.assert_array_equal(stored, expected.stored, f"the entries of {name}")
+        assert_array_equal(stored, expected.stored, f"the entries of {name}")
     known = ~np.isnan(expected.values)
-    np.testing.assert_allclose(result[known], expected.values[known], 0, tolerance, err_msg=name)
+    assert_allclose(result[known], expected.values[known], 0, tolerance, err_msg=name)

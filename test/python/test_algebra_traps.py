@@ -136,6 +136,12 @@ def test_empty_dimensions_give_no_terms():
     assert c.nnz == 0 and (d == np.inf).all()
 
 
+def test_no_entry_stays_none_through_a_scalar():
+    statements = "y[j] = e[i] * x[k] * exp(c[j]); w[j] = x[k] @(+,-) c[0] * x[j]"
+    kernel = tenon.kernel(statements, dict.fromkeys("ecyw", "CSF"), outputs="yw")
+    assert [result.nnz for result in kernel(e=[0.0], c=[0.0, 1], x=[1.0, 2])] == [0, 0]
+
+
 def test_integers_wrap_and_division_by_zero_is_no_signal():
     kernel = tenon.kernel("q[i] = x[i] / y[i]; p[i] = x[i] * y[i]", outputs="qp")
     q, p = kernel(x=np.int32([-7, 5, -(2**31), 2**30]), y=np.int32([2, 0, -1, 4]))

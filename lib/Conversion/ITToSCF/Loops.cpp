@@ -96,12 +96,32 @@ void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
       !mayBeDense && llvm::all_of(drivers, std::mem_fn(&Driver::isSimple));
   bool isInnermost =
       number + 1 == nest.getSizes().size() && nest.getOps<IndicesOp>().empty();
-  if (areSimple && drivers.size() == 1)
+  if (areSimple && drivers.size() == 1 && isInnermost)
+    emitForEachKindOfRow(nest, [&] { emitList(loop, drivers[0], inner); });
+  else if (areSimple && drivers.size() == 1)
     emitList(loop, drivers[0], inner);
   else if (areSimple && drivers.size() == 2 && isInnermost && vectorBytes)
     emitTwoLists(loop, drivers, inner);
   else
-    emitMerge(loop, drivers, loop.presence, mayBeDense, inner);
+    emitMerge(loop, drivers, mayBeDense, inner);
+}
+
+void Walker::emitForEachKindOfRow(IndicesOp nest, function_ref<void()> emit) {
+  SetVector<RowWorkspace *> rows;
+  for (ComputeOp statement : statementsInside(nest))
+    for (Value tensor : statement.getTensors())
+      if (auto row = operands.rows.find(tensor); row != operands.rows.end())
+        rows.insert(row->second.get());
+  Scalar hashes = ta::flag(false);
+  for (RowWorkspace *row : rows)
+    hashes = hashes || row->hashes();
+  ifThen(hashes, emit, [&] {
+    for (RowWorkspace *row : rows)
+      row->setKnownDirect(true);
+    emit();
+    for (RowWorkspace *row : rows)
+      row->setKnownDirect(false);
+  });
 }
 
 void Walker::emitIteration(const Loop &loop, Scalar coordinate, Scope scope) {
@@ -232,7 +252,12 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
         sum.set(sum.get() + part.accumulators[target].value.get());
     });
   }
-  forLoop(begin, end, 1, [&](Scalar step) { visit(step, scope); });
+  // A bare sum is so little work that unrolling pays even then.
+  auto body = [&](Scalar step) { visit(step, scope); };
+  if (operands.rows.empty() && !operands.assembler && !scope.vectorLabel)
+    forLoop(begin, end, 1, body);
+  else
+    shortLoop(begin, end, body);
 }
 
 /// The whole lattice of two lists: both together, then what is left of either.
@@ -240,7 +265,32 @@ void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers,
                           const Scope &scope) {
   Presence both =
       Presence::of(drivers[0].access) & Presence::of(drivers[1].access);
-  Values stops = emitMerge(loop, drivers, both, false, scope);
+  auto goesOn = [&](Values steps) {
+    return steps[0] < drivers[0].steps.end && steps[1] < drivers[1].steps.end;
+  };
+  // A branch on a match lets the processor run ahead, where patterns are alike.
+  Values stops = whileLoop(
+      {drivers[0].steps.begin, drivers[1].steps.begin, loop.range.begin},
+      goesOn, [&](Values steps) {
+        Scalar label = drivers[0].labelAt(steps[0]);
+        auto match = [&] {
+          Scope inner = scope;
+          Values next = steps;
+          for (auto [driver, step] : llvm::zip(drivers, next)) {
+            Cursor &cursor = inner.cursors[driver.access];
+            cursor = {cursor.level + 1,
+                      driver.level->positionAt(cursor, step),
+                      {},
+                      ta::flag(true)};
+            step = Scalar(step) + 1;
+          }
+          emitIteration(loop, label, inner);
+          return next;
+        };
+        return ifElse(label == drivers[1].labelAt(steps[1]), match, [&] {
+          return emitRound(loop, drivers, both, ta::flag(false), steps, scope);
+        });
+      });
   for (auto [number, driver] : llvm::enumerate(drivers)) {
     int other = drivers[1 - number].access;
     if (loop.presence.needs(other))
@@ -253,11 +303,9 @@ void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers,
   }
 }
 
-/// Each round takes the least coordinate that a driver has, or the next of all
-/// where the loop is dense, and advances the drivers that have it.
-Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
-                         const Presence &goesOn, bool mayBeDense,
-                         const Scope &scope) {
+void Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
+                       bool mayBeDense, const Scope &scope) {
+  const Presence &goesOn = loop.presence;
   auto holds = [&](function_ref<Scalar(size_t)> ofDriver) {
     return evaluate(goesOn, [&](int access) {
       const Driver *driver = llvm::find_if(
@@ -279,48 +327,55 @@ Values Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
     });
     return mayBeDense ? more && steps.back() < loop.range.end : more;
   };
-  return whileLoop(initial, condition, [&](Values steps) {
-    SmallVector<Scalar> labels;
-    for (auto [driver, step] : llvm::zip(drivers, steps))
-      labels.push_back(choose(
-          ta::flag(goesOn.needs(driver.access)) || step < driver.steps.end,
-          [&] { return driver.labelAt(step); },
-          [&] { return loop.range.end; }));
-    Scalar label = labels[0];
-    for (Scalar other : llvm::drop_begin(labels))
-      label = min(label, other);
-    label = select(isDense, steps.back(), label);
-
-    // Nothing before the furthest of the drivers that an entry needs can match.
-    Scalar furthest;
-    for (auto [driver, own] : llvm::zip(drivers, labels))
-      if (drivers.size() > 1 && loop.presence.needs(driver.access))
-        furthest = furthest.isNull() ? own : max(furthest, own);
-
-    Scope inner = scope;
-    for (auto [driver, step, own] : llvm::zip(drivers, steps, labels)) {
-      Scalar matches = own == label,
-             next = step + toIndex(matches).asUnsigned(false);
-      if (driver.level->repeats())
-        next = advanceWhile(next, driver.steps.end, [&](Scalar at) {
-          return driver.level->coordinateAt(at) ==
-                 driver.subscript.coordinateAt(label);
-        });
-      Cursor &cursor = inner.cursors[driver.access];
-      // A workspace's position is read from its list, which may have ended.
-      Scalar position = choose(
-          ta::flag(!isWorkspace(analysis.accesses[driver.access].tensor)) ||
-              matches,
-          [&] { return driver.level->positionAt(cursor, step); },
-          [] { return indexConstant(0); });
-      cursor = {cursor.level + 1, position, next, matches};
-      step = driver.skipGaps(furthest.isNull() ? next
-                                               : driver.leapTo(next, furthest));
-    }
-    emitIteration(loop, label, inner);
-    steps.back() = label + 1;
-    return steps;
+  whileLoop(initial, condition, [&](Values steps) {
+    return emitRound(loop, drivers, goesOn, isDense, steps, scope);
   });
+}
+
+/// Takes the least coordinate that a driver has, or the next of all where the
+/// loop is dense, and advances the drivers that have it.
+Values Walker::emitRound(const Loop &loop, ArrayRef<Driver> drivers,
+                         const Presence &goesOn, Scalar isDense, Values steps,
+                         const Scope &scope) {
+  SmallVector<Scalar> labels;
+  for (auto [driver, step] : llvm::zip(drivers, steps))
+    labels.push_back(choose(
+        ta::flag(goesOn.needs(driver.access)) || step < driver.steps.end,
+        [&] { return driver.labelAt(step); }, [&] { return loop.range.end; }));
+  Scalar label = labels[0];
+  for (Scalar other : llvm::drop_begin(labels))
+    label = min(label, other);
+  label = select(isDense, steps.back(), label);
+
+  // Nothing before the furthest of the drivers that an entry needs can match.
+  Scalar furthest;
+  for (auto [driver, own] : llvm::zip(drivers, labels))
+    if (drivers.size() > 1 && loop.presence.needs(driver.access))
+      furthest = furthest.isNull() ? own : max(furthest, own);
+
+  Scope inner = scope;
+  for (auto [driver, step, own] : llvm::zip(drivers, steps, labels)) {
+    Scalar matches = own == label,
+           next = step + toIndex(matches).asUnsigned(false);
+    if (driver.level->repeats())
+      next = advanceWhile(next, driver.steps.end, [&](Scalar at) {
+        return driver.level->coordinateAt(at) ==
+               driver.subscript.coordinateAt(label);
+      });
+    Cursor &cursor = inner.cursors[driver.access];
+    // A workspace's position is read from its list, which may have ended.
+    Scalar position = choose(
+        ta::flag(!isWorkspace(analysis.accesses[driver.access].tensor)) ||
+            matches,
+        [&] { return driver.level->positionAt(cursor, step); },
+        [] { return indexConstant(0); });
+    cursor = {cursor.level + 1, position, next, matches};
+    step = driver.skipGaps(furthest.isNull() ? next
+                                             : driver.leapTo(next, furthest));
+  }
+  emitIteration(loop, label, inner);
+  steps.back() = label + 1;
+  return steps;
 }
 
 } // namespace tenon::it

@@ -2,6 +2,7 @@
 
 #include "Builder/Dim.h"
 #include "Dialect/RT/RTOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/abi.h"
@@ -98,6 +99,22 @@ void Variable::set(Scalar value) const {
       splat(value.withType(type()), vector ? vector.getNumElements() : 0)
           .value(),
       cell, ValueRange());
+}
+
+void shortLoop(Scalar begin, Scalar end, function_ref<void(Scalar)> body) {
+  MLIRContext *context = builder().getContext();
+  context->loadDialect<LLVM::LLVMDialect>();
+  BoolAttr yes = builder().getBoolAttr(true);
+  auto rolled = LLVM::LoopAnnotationAttr::get(
+      context, {},
+      LLVM::LoopVectorizeAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {},
+      LLVM::LoopUnrollAttr::get(context, {}, {}, yes, {}, {}, {}, {}), {}, {},
+      {}, {}, {}, {}, {}, {}, {}, {}, {});
+  forLoop(begin, end, 1, [&](Scalar at) {
+    builder().getInsertionBlock()->getParentOp()->setAttr("loop_annotation",
+                                                          rolled);
+    body(at);
+  });
 }
 
 Scalar choose(Scalar condition, function_ref<Scalar()> then,

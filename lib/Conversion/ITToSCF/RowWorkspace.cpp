@@ -76,6 +76,8 @@ void RowWorkspace::initialise() const {
 
 /// Keys are never removed: the table has room for all that can come.
 Scalar RowWorkspace::slotOf(Scalar coordinate, bool claims) const {
+  if (isKnownDirect)
+    return coordinate;
   auto probe = [&] {
     Scalar key = cast(coordinate, builder().getI64Type());
     Scalar hash =
@@ -121,7 +123,7 @@ void RowWorkspace::sort() const {
 }
 
 void RowWorkspace::clear() const {
-  forLoop(0, count.get(), 1, [&](Scalar step) {
+  shortLoop(0, count.get(), [&](Scalar step) {
     Scalar slot = positionAt({}, step);
     used.store(slot, 0);
     if (keepsValues)

@@ -25,6 +25,10 @@ public:
   /// Code that only counts entries need not keep their values.
   void setKeepsValues(bool keeps) { keepsValues = keeps; }
 
+  Scalar hashes() const { return isHashed; }
+  /// For code that runs only where it does not hash.
+  void setKnownDirect(bool known) { isKnownDirect = known; }
+
   void add(Scalar coordinate, Scalar value) const;
   void sort() const;
   void clear() const;
@@ -49,7 +53,7 @@ private:
   Scalar slotOf(Scalar coordinate, bool claims) const;
 
   std::optional<Reduction> reduction;
-  bool keepsValues = true;
+  bool keepsValues = true, isKnownDirect = false;
   Scalar size, isHashed, slots, keyCount, bitWords;
   Buffer values, used, list, keys, bits;
   Variable count;

@@ -240,17 +240,17 @@ void Walker::write(ComputeOp statement, Scalar value, const Scope &scope) {
   values.store(position, value, lanes);
 }
 
+Element Walker::compute(ComputeOp statement, const Scope &scope) const {
+  SmallVector<Element> elements;
+  for (const Access &input : inputsOf(statement))
+    elements.push_back(read(input, scope));
+  return ta::inlineBody(statement.getBody(), elements, [&](Value value) {
+    return isLabel(value) ? scope.labels.at(value).value() : Value();
+  });
+}
+
 void Walker::emitStatement(ComputeOp statement, Scope scope) {
   SmallVector<Access> inputs = inputsOf(statement);
-  auto compute = [&](const Scope &inner) {
-    SmallVector<Element> elements;
-    for (const Access &input : inputs)
-      elements.push_back(read(input, inner));
-    return ta::inlineBody(statement.getBody(), elements, [&](Value value) {
-      return isLabel(value) ? inner.labels.at(value).value() : Value();
-    });
-  };
-
   Access target = targetOf(statement);
   if (statement == analysis.result && !operands.assembler &&
       !target.subscripts.empty()) {
@@ -267,7 +267,7 @@ void Walker::emitStatement(ComputeOp statement, Scope scope) {
               statement.getBody().getArgument(0) &&
           yieldOf(statement).present.value() ==
               statement.getBody().getArgument(1);
-      auto [value, present] = compute(scope);
+      auto [value, present] = compute(statement, scope);
       return write(statement,
                    copiesSum ? value
                              : select(present, value,
@@ -276,7 +276,7 @@ void Walker::emitStatement(ComputeOp statement, Scope scope) {
     }
   }
   guard(analysis.presenceOf(statement), scope, [&](Scope inner) {
-    Element term = compute(inner);
+    Element term = compute(statement, inner);
     ifThen(term.present, [&] { write(statement, term.value, inner); });
   });
 }

@@ -83,6 +83,7 @@ private:
                  std::optional<Range> chunk = {});
   void sortRowsWrittenBy(mlir::Operation *op);
   void emitStatement(ComputeOp statement, Scope scope);
+  Element compute(ComputeOp statement, const Scope &scope) const;
   Element read(const Access &access, const Scope &scope) const;
   void accumulate(const Accumulator &sum, std::optional<Reduction> reduction,
                   Scalar value, const Scope &scope) const;
@@ -106,6 +107,9 @@ private:
 
   void emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
                 std::optional<Range> chunk = {});
+  /// Emits an innermost loop twice, so that it does not ask in each step
+  /// whether its rows are hashed.
+  void emitForEachKindOfRow(IndicesOp nest, llvm::function_ref<void()> emit);
   void emitIteration(const Loop &loop, Scalar coordinate, Scope scope);
   const Level *listingLevel(int access, const Loop &loop,
                             const Scope &scope) const;
@@ -114,9 +118,13 @@ private:
   void emitList(const Loop &loop, const Driver &driver, const Scope &scope);
   void emitTwoLists(const Loop &loop, llvm::MutableArrayRef<Driver> drivers,
                     const Scope &scope);
-  /// Gives the steps at which the drivers stop.
-  Values emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers,
-                   const Presence &goesOn, bool mayBeDense, const Scope &scope);
+  void emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers,
+                 bool mayBeDense, const Scope &scope);
+  /// `steps` are the drivers', then the next coordinate; it gives the new ones.
+  /// `goesOn` holds of the drivers that have steps left.
+  Values emitRound(const Loop &loop, llvm::ArrayRef<Driver> drivers,
+                   const Presence &goesOn, Scalar isDense, Values steps,
+                   const Scope &scope);
 
   const TreeAnalysis &analysis;
   Operands operands;

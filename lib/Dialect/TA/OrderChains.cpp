@@ -39,7 +39,13 @@ public:
         last.replaceAllUsesWith(tc.getResult());
         break;
       }
-      Layout layout = intermediateLayout(inputs, inOrderOf(inputs, step.labels),
+      // A scalar cannot say that it has no terms, so one label waits.
+      LabelSet kept = step.labels;
+      LabelSet listed =
+          structuralLabels(inputs[0]) | structuralLabels(inputs[1]);
+      if (!kept && isSparse(result.tensor))
+        kept = listed & -listed;
+      Layout layout = intermediateLayout(inputs, inOrderOf(inputs, kept),
                                          affordable, isSparse(result.tensor));
       Type type =
           tensorType(staticShapeOf(sizesOf(layout.labels)),

@@ -64,13 +64,32 @@ Term filledWithIdentity(Term x, Reduction reduction) {
   return x;
 }
 
+bool isCertain(Value condition) {
+  return !condition || Scalar(condition).constantInteger() == 1;
+}
+
+/// Dense tensors have all their entries or, beside a scalar that is no entry or
+/// after an empty sum, none. Null where a sparse tensor decides.
+Value conditionOf(const Term &x) {
+  if (x.isNumber() || x.touchesSparse())
+    return x.hasTerms;
+  SmallVector<Element> zeros;
+  for (const Operand &leaf : x.leaves)
+    zeros.push_back(
+        {constant(0, getElementTypeOrSelf(leaf.tensor)), flag(true)});
+  return x.body(zeros).isStored;
+}
+
+/// Its value must already be zero where there are no terms, unless it fills.
 Term onlyIf(Term x, Value hasTerms) {
-  if (!hasTerms || Scalar(hasTerms).constantInteger() == 1)
+  if (isCertain(hasTerms))
     return x;
   x.hasTerms =
       x.hasTerms ? Value(Scalar(x.hasTerms) && Scalar(hasTerms)) : hasTerms;
-  x.body = [inner = x.body, hasTerms](ArrayRef<Element> in) {
+  x.body = [inner = x.body, hasTerms, fills = x.fills](ArrayRef<Element> in) {
     Entry entry = inner(in);
+    if (!fills)
+      entry.counts = entry.counts && Scalar(hasTerms);
     entry.isStored = entry.isStored && Scalar(hasTerms);
     return entry;
   };
@@ -119,7 +138,8 @@ Term TermBuilder::asLeaf(Term x, bool exact, bool storedOnly) {
                                   parts.inputs, parts.sizes, parts.maps,
                                   Value(), MaskMethod::Auto);
   buildBody(op.getBody(), x, storedOnly);
-  return Term::ofTensor({markIntermediate(op), layout.labels});
+  return onlyIf(Term::ofTensor({markIntermediate(op), layout.labels}),
+                exact ? conditionOf(x) : Value());
 }
 
 Term TermBuilder::resultOf(Value result, const Labels &kept,
@@ -136,6 +156,7 @@ Term TermBuilder::resultOf(Value result, const Labels &kept,
   Scalar hasTerms = flag(true);
   for (unsigned label : listOf(exact ? labels : 0))
     hasTerms = hasTerms && Scalar(sizes[label]) > 0;
+  x.fills = !hasZeroIdentity(reduction) && !isCertain(hasTerms);
   return onlyIf(x, hasTerms);
 }
 
@@ -163,8 +184,12 @@ Term TermBuilder::reduce(Reduction reduction, Term x, LabelSet labels,
                              parts.inputs, parts.sizes, parts.maps, Value(),
                              reduction);
   buildBody(op.getBody(), x, false);
-  return resultOf(markIntermediate(op), layout.labels, reduction, labels,
-                  exact);
+  Term result =
+      resultOf(markIntermediate(op), layout.labels, reduction, labels, exact);
+  Value condition = exact && !x.touchesSparse() ? conditionOf(x) : Value();
+  result.fills |=
+      !isCertain(condition) && (x.fills || !hasZeroIdentity(reduction));
+  return onlyIf(result, condition);
 }
 
 Term TermBuilder::sum(Term x, LabelSet labels, bool exact) {
@@ -224,7 +249,8 @@ Term TermBuilder::semiring(Reduction reduction, Pairing pairing, Term x, Term y,
                            LabelSet labels, bool exact) {
   if (!labels)
     return filledWithIdentity(pairwise(pairing, x, y), reduction);
-  if (!isContraction(x, y, labels, exact))
+  if (!isContraction(x, y, labels, exact) || !isCertain(conditionOf(x)) ||
+      !isCertain(conditionOf(y)))
     return reduce(reduction, pairwise(pairing, x, y), labels, exact);
   return contractLeaves(x, y, labels, exact, std::pair(reduction, pairing));
 }
@@ -237,7 +263,7 @@ Term TermBuilder::extremumOver(Reduction which, Term x, LabelSet labels) {
   if (!labels)
     return x.isNumber() ? x : everywhere(x);
   Term found = everywhere(reduce(which, x, labels, false));
-  if (!x.touchesSparse())
+  if (!x.touchesSparse() && isCertain(conditionOf(x)))
     return found;
 
   // Zero takes part unless every entry is there.
