@@ -12,6 +12,7 @@
 
 #include "Kernels/Contraction.h"
 
+#include "Dialect/RT/RTOps.h"
 #include "Kernels/Tile.h"
 #include <deque>
 
@@ -343,11 +344,16 @@ private:
 
   Values multiply(MutableArrayRef<Tile> lines, const Place &place,
                   ArrayRef<Scalar> strips) {
-    SmallVector<Scalar> starts;
+    // A pointer for each row, so that all share one index.
+    Values starts;
     for (Tile line : lines) {
       for (int loop : stage.activeLoops(true))
         line = line.at(loop, indexConstant(0));
-      starts.push_back(line.address(*left, line.origin()));
+      Value memory = left->buffer->memory;
+      Scalar bytes = line.address(*left, line.origin()) *
+                     elementBytes(left->buffer->element);
+      starts.push_back(create<rt::ViewOp>(
+          memory.getType(), memory, bytes.value(), indexConstant(0).value()));
     }
     // So few sums would wait for each other; unrolled steps get their own.
     size_t count = lines.size() * vectors;
@@ -359,6 +365,7 @@ private:
     auto round = [&](Scalar leftOffset, Scalar rightOffset, Values sums) {
       int loop = depth.empty() ? -1 : depth.back();
       for (int64_t step : llvm::seq(unrolling())) {
+        keepOrder();
         SmallVector<Scalar> columns;
         for (Scalar strip : strips)
           columns.push_back(
@@ -367,10 +374,11 @@ private:
                              (right->indices[0].step(loop) * step).scalar(),
                          lanes * (isPaired ? 2 : 1)));
         Value *sum = &sums[step % copies * count];
-        for (Scalar start : starts) {
-          Scalar factor =
-              broadcast(start + leftOffset +
-                        (left->indices[0].step(loop) * step).scalar());
+
+        for (Value start : starts) {
+          Scalar factor = broadcast(
+              start,
+              leftOffset + (left->indices[0].step(loop) * step).scalar());
           for (Scalar vector : columns) {
             *sum = isPaired ? Scalar(*sum) + multiplyPairs(factor, vector)
                             : multiplyAdd(factor, vector, *sum);
@@ -412,10 +420,10 @@ private:
         });
   }
 
-  Scalar broadcast(Scalar position) const {
+  Scalar broadcast(Value row, Scalar position) const {
     if (!isPaired)
-      return splat(loadVector(left->buffer->memory, position, 0), lanes);
-    Value pair = loadVector(left->buffer->memory, position, 2);
+      return splat(loadVector(row, position, 0), lanes);
+    Value pair = loadVector(row, position, 2);
     Value word = create<vector::ExtractOp>(
         create<vector::BitCastOp>(VectorType::get(1, type), pair), 0);
     return create<vector::BitCastOp>(

@@ -295,6 +295,10 @@ void Tile::storeTogether(ArrayRef<Point> points) {
   }
 }
 
+void keepOrder() {
+  create<LLVM::FenceOp>(LLVM::AtomicOrdering::acquire, "singlethread");
+}
+
 Scalar lanesOf(Value vector, int64_t first, int64_t count) {
   return create<vector::ShuffleOp>(
              vector, vector, llvm::to_vector(llvm::seq(first, first + count)))

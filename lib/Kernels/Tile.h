@@ -70,6 +70,9 @@ bool isLikelyUnit(const Dim &step);
 /// Booleans lie in memory as bytes.
 mlir::Type memoryType(mlir::Type element);
 Scalar loadVector(mlir::Value memory, Scalar index, int64_t lanes);
+/// Keeps LLVM from moving loads across this point, which it does in clusters
+/// that spill a tile's sums. It is no instruction.
+void keepOrder();
 Scalar lanesOf(mlir::Value vector, int64_t first, int64_t count);
 void storeVector(Scalar value, mlir::Value memory, Scalar index);
 

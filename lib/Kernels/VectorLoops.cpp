@@ -357,9 +357,11 @@ private:
       });
     // Point by point, so that a window's loads are soon dead.
     tile = tile.at(loop, zero);
-    for (auto [point, sum] : llvm::zip(points, sums))
+    for (auto [point, sum] : llvm::zip(points, sums)) {
+      keepOrder();
       for (Steps steps = point; steps[loop] < *taps; ++steps[loop])
         sum = addTerm(tile, steps, sum);
+    }
     return sums;
   }
 

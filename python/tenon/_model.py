@@ -103,6 +103,11 @@ class Model:
         except OSError as error:
             raise Error(f"{path}: cannot write the file: {error.strerror}") from None
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """What `tenon info` shows: operations, the size of the weights, the CPUs."""
+        return dict(json.loads(self._function.description)) if self._function else {}
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._origin, self._options, self._entry, self._threads, self._fixed)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 BUILD = Path(__file__).parents[2] / "build"
 
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["TENON_CACHE_DIR"] = str(BUILD / "test/cache")
 # Debian's MLIR has no assertions, so misuse of it shows only in the verifier.
 os.environ["TENON_VERIFY"] = "1"

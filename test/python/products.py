@@ -1,0 +1,40 @@
+"""The command line and the C compiler, as a user calls them."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DIGITS = ROOT / "examples/digits/digits.onnx"
+SAMPLES = ROOT / "examples/digits/samples.npy"
+
+
+def run(*command, status=0, **options):
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, errors="replace", **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def tenon_command(*arguments, **options):
+    return run("tenon", *arguments, **options)
+
+
+def run_c(folder, source, *libraries, flags=("-std=c99",), **options):
+    """Builds a program against libraries in `folder`, and gives what it prints."""
+    (folder / "main.c").write_text(source)
+    strict = ["-Wall", "-Wextra", "-pedantic", "-Werror", *flags]
+    paths = [f"./{name}" for name in libraries]
+    run("clang-22", *strict, "main.c", "-x", "none", *paths, "-o", "main", cwd=folder)
+    return run("./main", cwd=folder, **options).stdout
+
+
+def downloaded(repository, name):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, name))
+    except OSError as error:
+        pytest.skip(f"{repository} cannot be downloaded: {type(error).__name__}")

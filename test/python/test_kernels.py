@@ -1,0 +1,121 @@
+"""Tuned code against -O0 and NumPy, on awkward shapes, for each CPU level that runs here."""
+
+import random
+
+import numpy as np
+import pytest
+import scipy.special
+import tenon
+from onnx_graphs import floats, one_node, oracle, parse
+
+from fuzz import onnx_check
+from fuzz.machine import guarded, runnable_cpus
+
+CPUS = [cpu for cpu in runnable_cpus() if cpu != "native"]
+each_cpu = pytest.mark.parametrize("cpu", CPUS)
+
+
+def assert_tuned_agrees(model, calls, cpu, tolerance=2e-5):
+    plain, tuned = tenon.compile(model, optimize=False), tenon.compile(model, cpu=cpu, threads=2)
+    for index, inputs in enumerate(calls):
+        expected = plain(*inputs)
+        actual = tuned(*(guarded(x, index % 2 == 0) for x in inputs))
+        largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        np.testing.assert_allclose(actual, expected, 0, tolerance * largest, strict=True)
+
+
+@each_cpu
+@pytest.mark.parametrize("seed", range(8))
+def test_matrix_products(cpu, seed):
+    draw = random.Random(f"{cpu} {seed}")
+    m, k, n = (draw.choice([1, 2, 5, 7, 17, 33, 50, 64, 131]) for _ in range(3))
+    kind, constants = draw.choice([np.float32, np.float64]), draw.choice([(), (0,), (1,)])
+    batch = draw.choice([(), (3,), (2, 1)])
+    operands = [floats(*batch, m, k).astype(kind), floats(k, n).astype(kind)]
+    model, fed = one_node("MatMul", operands, constants=constants, dynamic=seed % 2)
+    assert_tuned_agrees(model, [fed, fed], cpu)
+
+
+@each_cpu
+def test_one_library_serves_every_size_of_product(cpu):
+    model = parse("g (float[M, K] a, float[K, N] b) => (float[M, N] y) { y = MatMul(a, b) }")
+    product = tenon.compile(model, cpu=cpu)
+    for m in [*range(30), 151, 400]:
+        k, n = (m * 7) % 23, (m * 13 + 5) % 71
+        a, b = floats(m, k), floats(k, n)
+        np.testing.assert_allclose(product(guarded(a), guarded(b)), a @ b, 1e-4, 1e-5)
+
+
+@each_cpu
+@pytest.mark.parametrize("seed", range(10))
+def test_convolutions(cpu, seed):
+    draw = random.Random(f"{cpu} {seed}")
+    groups, depth, filters = (draw.choice([1, 1, 2, 3, 8, 17]) for _ in range(3))
+    kernel = [draw.choice([1, 2, 3, 3, 5]) for _ in range(2)]
+    attributes = {
+        "group": groups,
+        "strides": [draw.choice([1, 1, 2, 3]) for _ in kernel],
+        "dilations": [draw.choice([1, 1, 2]) for _ in kernel],
+        "pads": [draw.randint(0, 2) for _ in kernel * 2],
+    }
+    x = floats(draw.randint(1, 3), groups * depth, draw.randint(9, 20), draw.randint(9, 33))
+    inputs = [x, floats(groups * filters, depth, *kernel), floats(groups * filters)]
+    constants = (1, 2) if seed % 5 else ()
+    model, fed = one_node("Conv", inputs, constants=constants, dynamic=seed % 2, **attributes)
+    assert_tuned_agrees(model, [fed, fed], cpu)
+
+
+WINOGRAD = """g (float[N, 40, {0}] x) => (float[N, 48, ?, ?] y) {{
+  c = Conv<pads = [1, 1, 1, 1]>(x, w)  r = Relu(c)  y = Conv<pads = [1, 0, 1, 1]>(r, v) }}"""
+
+
+@each_cpu
+@pytest.mark.parametrize("size", [(16, 24), (7, 9), ("H", "W")])
+def test_winograd_keeps_numbers_and_infinities(cpu, size):
+    text = WINOGRAD.format(f"{size[0]}, {size[1]}")
+    model = parse(text, w=floats(48, 40, 3, 3), v=floats(48, 48, 3, 3))
+    x = floats(2, 40, *((13, 18) if size[0] == "H" else size))
+    infinite = x.copy()
+    infinite[1, 3, 0, 5] = np.inf
+    assert_tuned_agrees(model, [[x], [infinite]], cpu)
+
+
+@each_cpu
+@pytest.mark.parametrize(
+    ("operator", "function", "low", "high"),
+    [
+        ("Exp", np.exp, -86, 88.7),
+        ("Log", np.log, 1e-44, 3e38),
+        ("Tanh", np.tanh, -12, 12),
+        ("Erf", scipy.special.erf, -6, 6),
+    ],
+)
+def test_inline_functions_keep_their_bound(cpu, operator, function, low, high):
+    tiny = np.geomspace(1e-30, 2, 20000)
+    x = np.concatenate([(np.geomspace if low > 0 else np.linspace)(low, high, 200001), tiny])
+    special = [0, -0.0, 1, np.inf, -np.inf, np.nan, 1e30, -1e30, 89, -110]
+    x = np.concatenate([x, special]).astype(np.float32)
+    model, _ = one_node(operator, [x])
+    actual = tenon.compile(model, cpu=cpu)(x)
+    with np.errstate(all="ignore"):
+        expected = function(x.astype(np.float64)).astype(np.float32)
+    np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=0)
+    np.testing.assert_array_equal(actual[-7:-4], expected[-7:-4])
+
+
+def test_batch_norm_is_folded_into_the_weights():
+    text = """g (float[1, 8, 9, 9] x) => (float[1, 16, 9, 9] y) {
+      c = Conv(x, w)  y = BatchNormalization(c, scale, bias, mean, variance) }"""
+    statistics = {"scale": 1, "bias": 2, "mean": 3, "variance": 4}
+    weights = {name: np.abs(floats(16, seed=seed)) + 0.1 for name, seed in statistics.items()}
+    model, x = parse(text, w=floats(16, 8, 1, 1), **weights), floats(1, 8, 9, 9)
+    compiled = tenon.compile(model)
+    np.testing.assert_allclose(compiled(x), oracle(model)([x])[0], 1e-5, 1e-5)
+    assert compiled.description["weight_bytes"] == (16 * 8 + 16) * 4
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_graph(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setenv("TENON_GUARD_PAGES", "1")
+    assert onnx_check.check(seed) is None
