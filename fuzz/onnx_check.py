@@ -47,7 +47,9 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
         for x in inputs.values():
             if x.dtype == np.float32:
                 x.flat[choose(range(x.size))] = choose([np.nan, np.inf, -np.inf, 0, 0])
-        trials.append((f"{cpu} against -O0, not finite", tuned.run(inputs), plain.run(inputs)))
+        # A zero that is skipped does not turn an infinity into NaN.
+        if "sparse_layers" not in tuned.description:
+            trials.append((f"{cpu} against -O0, not finite", tuned.run(inputs), plain.run(inputs)))
     except tenon.Error as error:
         return f"{cpu}: {error}"
     for title, actual, wanted in trials:

@@ -75,7 +75,10 @@ class Graph:
         return name
 
     def operand(self, shape: Sequence[int], scale: float = 1) -> str:
-        return (self.input if self.chance(0.25) else self.constant)(self.floats(shape, scale))
+        values = self.floats(shape, scale)
+        if values.size > 200 and self.chance(0.3):
+            values *= self.numbers.random(shape) < 0.04
+        return (self.input if self.chance(0.25) else self.constant)(values)
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         node = helper.make_node(operator, inputs, [f"v{len(self.values)}"], **attributes)

@@ -1,5 +1,6 @@
 #include "Driver/Description.h"
 
+#include "Backend/Signature.h"
 #include "Driver/Version.h"
 #include "llvm/Support/JSON.h"
 
@@ -42,6 +43,19 @@ std::map<std::string, int64_t> countOperations(ModuleOp module) {
       ++counts[op->getName().getStringRef().str()];
   });
   return counts;
+}
+
+void addNote(ModuleOp module, StringRef key, StringRef text) {
+  Builder builder(module);
+  NamedAttrList notes(
+      module->getAttrOfType<DictionaryAttr>(attribute::kDescription));
+  SmallVector<Attribute> list;
+  if (auto earlier = dyn_cast_or_null<ArrayAttr>(notes.get(key)))
+    llvm::append_range(list, earlier);
+  list.push_back(builder.getStringAttr(text));
+  notes.set(key, builder.getArrayAttr(list));
+  module->setAttr(attribute::kDescription,
+                  notes.getDictionary(module.getContext()));
 }
 
 std::string describeLibrary(const std::map<std::string, int64_t> &operations,

@@ -35,7 +35,7 @@ void verifyInTests(ModuleOp module) {
 }
 
 /// Replaces a block's tensor operations with fused, vectorised kernels.
-void tune(Block &block, const Target &target) {
+void tune(Block &block, const Target &target, const Options &options) {
   using namespace tuned;
   Graph graph = importBlock(block);
   // Folds constants too. Reshapes and transposes are now only indices.
@@ -48,6 +48,10 @@ void tune(Block &block, const Target &target) {
   placeInPlace(graph);
   chooseLayouts(graph);
   // From here on every stride is known.
+  if (options.sparsify)
+    for (const std::string &layer : storeSparse(graph))
+      addNote(block.getParentOp()->getParentOfType<ModuleOp>(), "sparse_layers",
+              layer);
   packOperands(graph);
   emitKernels(graph, target);
   eraseDeadOperations(block);
@@ -59,7 +63,7 @@ void lowerToKernels(ModuleOp module, const Target &target,
   Stopwatch stopwatch("kernels");
   if (options.optimise)
     for (Block *block : blocksOnTensors(module))
-      tune(*block, target);
+      tune(*block, target, options);
   else
     serialiseKernels(module);
   verifyInTests(module);
@@ -81,8 +85,8 @@ void loadDialects(MLIRContext &context) {
   registerDialects(registry);
   registerPasses();
   context.appendDialectRegistry(registry);
-  for (const char *name : {"arith", "cf", "func", "linalg", "llvm", "math", "memref",
-                           "rt", "scf", "tensor", "vector"})
+  for (const char *name : {"arith", "cf", "func", "linalg", "llvm", "math",
+                           "memref", "rt", "scf", "tensor", "vector"})
     context.getOrLoadDialect(name);
 }
 

@@ -5,6 +5,7 @@
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
 #include "Kernels/Contraction.h"
+#include "Kernels/PrunedProduct.h"
 #include "Kernels/Tile.h"
 #include "Kernels/VectorLoops.h"
 
@@ -15,14 +16,6 @@ namespace {
 
 /// Less work than this is not worth another thread's while.
 constexpr int64_t kGrainCycles = 6000;
-
-std::string nameOf(Location location) {
-  std::string place = describe(location);
-  if (isa<NameLoc>(location) && place.starts_with("node "))
-    return place.substr(place.find(' ') + 1);
-  return isa<FileLineColRange>(location) ? place.substr(place.rfind('/') + 1)
-                                         : place;
-}
 
 std::string labelOf(const Group &group) {
   SetVector<Location> sources;
@@ -66,6 +59,8 @@ public:
 
 private:
   std::unique_ptr<Work> plan(const Stage &stage) const {
+    if (stage.pruned)
+      return planPrunedProduct(stage.flattened(), target);
     return (isPackedProduct(stage) ? planContraction : planVectorLoops)(
         stage.flattened(), target);
   }
@@ -223,11 +218,7 @@ private:
       Dim whole = first.stage->loops[first.loops.back()].extent;
       Scalar start = (item - outer * blocks) * group.block;
       starts.push_back(Dim::of(start.value()));
-      // Unsigned, which Dim takes as it is, so that estimates see a full block.
-      Scalar left = min((whole.scalar() - start).asUnsigned(), group.block);
-      lengths.push_back(exactQuotient(whole, group.block)
-                            ? group.block
-                            : min(Dim::of(left.value()), group.block));
+      lengths.push_back(blockLength(whole, start, group.block));
     }
     for (const Group::Member &member : group.members)
       plan(restricted(group, member, starts, lengths))->emitAll();

@@ -1,5 +1,6 @@
 #include "Graph/Graph.h"
 
+#include "Builder/Passes.h"
 #include "Graph/Evaluator.h"
 
 using namespace mlir;
@@ -17,15 +18,12 @@ Access sweep(Stage &stage, Buffer *buffer) {
   return access;
 }
 
-void replaceNode(Stage &stage, int old, int replacement) {
-  Stage result = stage.shell();
-  llvm::SmallDenseMap<int, int> before, after;
-  SmallVector<Linear> same = stage.counters();
-  after[old] = result.copy(stage, replacement, same, before);
-  for (const Store &store : stage.stores)
-    result.stores.push_back(
-        {store.access, result.copy(stage, store.value, same, after)});
-  stage = std::move(result);
+std::string nameOf(Location location) {
+  std::string place = describe(location);
+  if (isa<NameLoc>(location) && place.starts_with("node "))
+    return place.substr(place.find(' ') + 1);
+  return isa<FileLineColRange>(location) ? place.substr(place.rfind('/') + 1)
+                                         : place;
 }
 
 Access Graph::extract(Position consumer, int node, ArrayRef<int> loops,

@@ -36,10 +36,11 @@ struct Graph {
 
 /// Adds a loop for each axis of `buffer`, and gives the access to all of it.
 Access sweep(Stage &stage, Buffer *buffer);
-/// Makes the users of node `old` use `replacement`, which may come later.
-void replaceNode(Stage &stage, int old, int replacement);
 
-// The steps of the tuned path, in their order. Each has a file of its name.
+/// A source operation, briefly.
+std::string nameOf(mlir::Location location);
+
+// The steps of the tuned path, in their order.
 Graph importBlock(mlir::Block &block);
 void inlineViews(Graph &graph);
 void placeInPlace(Graph &graph);
@@ -47,6 +48,8 @@ void fuse(Graph &graph);
 void foldScales(Graph &graph);
 void applyWinograd(Graph &graph);
 void chooseLayouts(Graph &graph);
+/// Gives a line for each layer that it chose.
+std::vector<std::string> storeSparse(Graph &graph);
 void packOperands(Graph &graph);
 void emitKernels(Graph &graph, const Target &target);
 

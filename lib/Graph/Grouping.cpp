@@ -99,7 +99,8 @@ private:
 
   /// Outermost first, and never a product's columns.
   static SmallVector<int> sharable(const Stage &stage) {
-    if (stage.output()->stripAxis >= 0 || stage.inputs().empty())
+    if (stage.output()->stripAxis >= 0 || stage.inputs().empty() ||
+        stage.pruned)
       return {};
     SmallVector<int> loops = stage.activeLoops(false);
     sortByStep(loops, stage.stores[0].access.address());
@@ -142,7 +143,8 @@ private:
   }
 
   bool join(Open &group, const Stage &stage) const {
-    if (group.members.size() == kMaxMembers || stage.output()->stripAxis >= 0)
+    if (group.members.size() == kMaxMembers || stage.pruned ||
+        stage.output()->stripAxis >= 0)
       return false;
     Group joined = group;
     Group::Member added{&stage};

@@ -198,6 +198,8 @@ SmallVector<Buffer *> Stage::inputs() const {
       buffers.push_back(node.access.buffer);
   if (onlyIfNaN)
     buffers.push_back(onlyIfNaN);
+  if (pruned)
+    buffers.append({pruned->positions, pruned->coordinates, pruned->values});
   return buffers;
 }
 
@@ -248,6 +250,25 @@ std::vector<bool> Stage::needs(int root) const {
 }
 
 bool Stage::isView() const { return nodes.size() == 1 && stores.size() == 1; }
+
+void replaceNode(Stage &stage, int old, int replacement) {
+  Stage result = stage.shell();
+  llvm::SmallDenseMap<int, int> before, after;
+  SmallVector<Linear> same = stage.counters();
+  after[old] = result.copy(stage, replacement, same, before);
+  for (const Store &store : stage.stores)
+    result.stores.push_back(
+        {store.access, result.copy(stage, store.value, same, after)});
+  stage = std::move(result);
+}
+
+Dim blockLength(const Dim &whole, Scalar start, int64_t block) {
+  if (exactQuotient(whole, block))
+    return block;
+  // Unsigned, which Dim takes as it is, so that estimates see a full block.
+  Scalar left = min((whole.scalar() - start).asUnsigned(), block);
+  return min(Dim::of(left.value()), block);
+}
 
 Stage Stage::flattened() const {
   Stage flat = *this;

@@ -118,6 +118,14 @@ struct Store {
   int value;
 };
 
+/// Weights as CSR, with a row for each block of the depth and each column. The
+/// stage's term is then the left operand alone.
+struct PrunedWeights {
+  Buffer *positions, *coordinates, *values;
+  int column;
+  int64_t blockDepth;
+};
+
 /// A loop nest with at most one reduction. Loops of extent 1 are in no index.
 struct Stage {
   static constexpr size_t kMaxLoops = 60;
@@ -132,6 +140,7 @@ struct Stage {
   llvm::SmallVector<mlir::Location, 2> sources;
   /// Where it is set, the stage runs only if this one element is NaN.
   Buffer *onlyIfNaN = nullptr;
+  std::optional<PrunedWeights> pruned;
 
   /// Gives the loop's counter.
   Linear addLoop(const Dim &extent, bool isReduction = false);
@@ -151,7 +160,9 @@ struct Stage {
   int copy(const Stage &from, int root, llvm::ArrayRef<Linear> loops,
            llvm::SmallDenseMap<int, int> &known);
   /// This stage without nodes or stores.
-  Stage shell() const { return {loops, {}, {}, anchor, sources, onlyIfNaN}; }
+  Stage shell() const {
+    return {loops, {}, {}, anchor, sources, onlyIfNaN, pruned};
+  }
   /// The counters of all loops.
   llvm::SmallVector<Linear> counters() const;
   /// Drops nodes that no store needs, and merges those that have become equal.
@@ -179,6 +190,11 @@ struct Stage {
   /// With one index in each access, and loops merged where all allow it.
   Stage flattened() const;
 };
+
+/// Makes the users of node `old` use `replacement`, which may come later.
+void replaceNode(Stage &stage, int old, int replacement);
+/// The length of the block of a loop that begins at `start`.
+Dim blockLength(const Dim &whole, Scalar start, int64_t block);
 
 uint64_t maskOf(llvm::ArrayRef<int> loops);
 /// Sorts loops by their step in `address`, the largest first.

@@ -103,9 +103,37 @@ def test_inline_functions_keep_their_bound(cpu, operator, function, low, high):
     np.testing.assert_array_equal(actual[-7:-4], expected[-7:-4])
 
 
+@each_cpu
+@pytest.mark.parametrize("depth", [200, 1003])
+def test_pruned_weights_are_stored_sparse(cpu, depth):
+    w = floats(depth, 531) * (np.random.default_rng(0).random((depth, 531)) < 0.1)
+    text = f"""g (float[N, S, {depth}] x) => (float[N, S, 531] y) {{
+      [layer] p = MatMul(x, w)  s = Add(p, bias)  y = Gelu(s) }}"""
+    model = parse(text, w=w, bias=floats(531))
+    calls = [[floats(*rows, depth)] for rows in [(1, 1), (2, 7), (1, 64), (3, 45)]]
+    assert_tuned_agrees(model, calls, cpu)
+    sparse, dense = (tenon.compile(model, cpu=cpu, dense_weights=flag) for flag in (False, True))
+    assert sparse.description["sparse_layers"] == ['"layer" (MatMul): 90% zeros']
+    assert sparse.description["weight_bytes"] < dense.description["weight_bytes"] / 3
+    infinite = np.full((1, 1, depth), np.float32(0))
+    infinite[0, 0, 5] = np.inf
+    assert np.isnan(dense(infinite)[0, 0, w[5] == 0]).all()
+    assert np.isfinite(sparse(infinite)[0, 0, w[5] == 0]).all()
+
+
+def test_pruned_pointwise_convolution():
+    w = floats(150, 130, 1, 1) * (np.random.default_rng(0).random((150, 130, 1, 1)) < 0.05)
+    text = """g (float[2, 3, 12, 13] x) => (float[2, 150, 6, 6] y) {
+      a = Conv(x, v)  b = Conv(a, w)  y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(b) }"""
+    model = parse(text, v=floats(130, 3, 1, 1), w=w)
+    assert_tuned_agrees(model, [[floats(2, 3, 12, 13)]], "native")
+    assert len(tenon.compile(model).description["sparse_layers"]) == 1
+
+
 def test_batch_norm_is_folded_into_the_weights():
-    text = """g (float[1, 8, 9, 9] x) => (float[1, 16, 9, 9] y) {
-      c = Conv(x, w)  y = BatchNormalization(c, scale, bias, mean, variance) }"""
+    text = """g (float[1, 8, 9, 9] x) => (float[1, 16, 1, 1] y) {
+      c = Conv(x, w)  n = BatchNormalization(c, scale, bias, mean, variance)
+      y = GlobalMaxPool(n) }"""
     statistics = {"scale": 1, "bias": 2, "mean": 3, "variance": 4}
     weights = {name: np.abs(floats(16, seed=seed)) + 0.1 for name, seed in statistics.items()}
     model, x = parse(text, w=floats(16, 8, 1, 1), **weights), floats(1, 8, 9, 9)
