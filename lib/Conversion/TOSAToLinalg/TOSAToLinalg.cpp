@@ -1,38 +1,354 @@
+// Lowers in program order, and each operator works out its result's sizes, so
+// there is no separate inference. Other dialects' operations stay where they
+// are.
+
 #include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
 
-#include "Builder/Control.h"
-#include "Builder/Dim.h"
+#include "Backend/Signature.h"
+#include "Builder/Elements.h"
 #include "Builder/Passes.h"
+#include "Conversion/TOSAToLinalg/Operator.h"
+#include "Dialect/RT/RTOps.h"
 
 using namespace mlir;
 
 namespace tenon {
+namespace tosa_lowering {
+namespace {
 
-/// Upstream reads out of bounds where dynamic sizes do not broadcast.
-static void checkBroadcast(Operation *op) {
-  BuilderScope scope(op);
-  for (auto [position, a] : llvm::enumerate(op->getOperands()))
-    for (Value b : op->getOperands().take_front(position)) {
-      auto first = dyn_cast<RankedTensorType>(a.getType());
-      auto second = dyn_cast<RankedTensorType>(b.getType());
-      if (!first || !second || first.getRank() != second.getRank())
-        continue;
-      for (int64_t axis : llvm::seq(first.getRank())) {
-        Scalar x = dimOf(b, axis).scalar(), y = dimOf(a, axis).scalar();
-        check(x == y || x == 1 || y == 1,
-              op->getName().getStringRef() +
-                  ": sizes {0} and {1} do not broadcast");
-      }
-    }
+const Lowerings &lowerings() {
+  static const Lowerings all = [] {
+    Lowerings table;
+    for (auto add : {addElementwise, addWindows, addReductions, addMovement})
+      add(table);
+    return table;
+  }();
+  return all;
 }
 
+Type elementOf(Value value) {
+  return computedType(getElementTypeOrSelf(value));
+}
+
+/// Checks what the source declares of a tensor's shape, and learns from it.
+Tensor conform(const Tensor &x, Type declared) {
+  auto ranked = dyn_cast<RankedTensorType>(declared);
+  if (!ranked)
+    return x;
+  Dims shape = x.shape();
+  shape.resize(ranked.getRank());
+  for (auto [size, known] : llvm::zip(shape, ranked.getShape()))
+    if (ShapedType::isStatic(known))
+      size = known;
+  return withShape(x, shape, "the result");
+}
+
+Value withType(const Tensor &x, Type type) {
+  Value value = conform(x, type).value();
+  if (getElementTypeOrSelf(value) != getElementTypeOrSelf(type))
+    fail(llvm::formatv("only TOSA's operators can take a {0}", type).str());
+  return value.getType() == type ? value : create<tensor::CastOp>(type, value);
+}
+
+class Lowering {
+public:
+  explicit Lowering(ModuleOp module) {
+    for (tosa::VariableOp variable : collect<tosa::VariableOp>(module))
+      variables.try_emplace(variable.getSymName(), variable, variables.size());
+  }
+
+  void lower(func::FuncOp function) {
+    Block &body = function.front();
+    for (BlockArgument argument : body.getArguments()) {
+      auto type = dyn_cast<TensorType>(argument.getType());
+      if (!type)
+        continue;
+      if (!type.hasRank())
+        failAt(function.getLoc(), "argument ", argument.getArgNumber(),
+               " has no rank; give its shape with --shape");
+      Type element = computedType(type.getElementType());
+      if (storageType(element) != type.getElementType())
+        function.setArgAttr(argument.getArgNumber(), attribute::kElement,
+                            TypeAttr::get(type.getElementType()));
+      adopt(argument, type.clone(storageType(element)));
+    }
+    lower(body);
+    function.setType(
+        FunctionType::get(function.getContext(), body.getArgumentTypes(),
+                          body.getTerminator()->getOperandTypes()));
+  }
+
+  void finish(ModuleOp module) {
+    for (Operation *op : lowered)
+      op->dropAllReferences();
+    for (Operation *op : lowered)
+      op->remove();
+    for (Operation *op : lowered)
+      op->erase();
+    for (tosa::VariableOp variable : collect<tosa::VariableOp>(module))
+      variable.erase();
+  }
+
+private:
+  /// Gives a block's argument its stored type. Its users keep a stand-in of the
+  /// type that they were written for, which tells them its signedness.
+  void adopt(BlockArgument argument, Type stored) {
+    auto builder = OpBuilder::atBlockBegin(argument.getOwner());
+    Operation *standIn = UnrealizedConversionCastOp::create(
+        builder, argument.getLoc(), argument.getType(), ValueRange());
+    Type element = elementOf(argument);
+    argument.replaceAllUsesWith(standIn->getResult(0));
+    argument.setType(stored);
+    tensors[standIn->getResult(0)] = Tensor(argument, element);
+    lowered.push_back(standIn);
+  }
+
+  Tensor tensorOf(Value value) const {
+    if (Tensor known = tensors.lookup(value))
+      return known;
+    auto widened = value.getDefiningOp<tensor::CastOp>();
+    if (widened && !isa<RankedTensorType>(value.getType()))
+      return tensorOf(widened.getSource());
+    if (!isa<RankedTensorType>(value.getType()) ||
+        getElementTypeOrSelf(value) != storageType(elementOf(value)))
+      fail(llvm::formatv("an operand of type {0} is not supported",
+                         value.getType())
+               .str());
+    return Tensor(value, elementOf(value));
+  }
+
+  Tensors tensorsOf(ValueRange values) const {
+    return llvm::map_to_vector<2>(values,
+                                  [&](Value value) { return tensorOf(value); });
+  }
+
+  void lower(Block &block) {
+    for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+      BuilderScope scope(op);
+      if (isa<tosa::YieldOp, tosa::VariableOp>(op))
+        continue;
+      bool isOwn = op->getName().getDialectNamespace() == "tosa";
+
+      try {
+        isOwn ? lowerOwn(op) : bridge(op);
+      } catch (const Placed &) {
+        throw;
+      } catch (const Error &error) {
+        throw Placed(concatenate(describe(op->getLoc()), ": ",
+                                 op->getName().getStringRef().str(), ": ",
+                                 error.what()));
+      }
+    }
+  }
+
+  /// An error that already names its operation.
+  struct Placed : Error {
+    using Error::Error;
+  };
+
+  /// Hands lowered values to an operation of another dialect.
+  void bridge(Operation *op) {
+    for (OpOperand &operand : op->getOpOperands()) {
+      Tensor x = tensors.lookup(operand.get());
+      Type declared = operand.get().getType();
+      if (!x)
+        continue;
+      auto function = dyn_cast<func::FuncOp>(op->getParentOp());
+      if (!function || !isa<func::ReturnOp>(op)) {
+        operand.set(withType(x, declared));
+        continue;
+      }
+      if (Type real = getElementTypeOrSelf(declared);
+          real != storageType(x.element()))
+        function.setResultAttr(operand.getOperandNumber(), attribute::kElement,
+                               TypeAttr::get(real));
+      operand.set(x.value());
+    }
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        lower(block);
+  }
+
+  void lowerOwn(Operation *op) {
+    Operator node{op};
+    for (Value operand : op->getOperands()) {
+      bool isShape = isa<tosa::shapeType>(operand.getType());
+      if (isShape && !shapes.contains(operand))
+        fail("a shape must come from a shape operator");
+      node.tensors.push_back(isShape ? Tensor() : tensorOf(operand));
+      node.shapes.push_back(shapes.lookup(operand));
+    }
+    lowered.push_back(op);
+    if (op->getNumResults() == 1 &&
+        isa<tosa::shapeType>(op->getResult(0).getType())) {
+      shapes[op->getResult(0)] = lowerShape(node);
+      return;
+    }
+    auto known = lowerings().find(op->getName().stripDialect());
+    Tensors results;
+    if (known != lowerings().end())
+      results = known->second(node);
+    else if (isa<tosa::IfOp>(op))
+      results = lowerBranch(node);
+    else if (isa<tosa::WhileOp>(op))
+      results = lowerLoop(node);
+    else if (isa<tosa::VariableReadOp, tosa::VariableWriteOp>(op))
+      results = accessVariable(node);
+    else if (auto custom = dyn_cast<tosa::CustomOp>(op))
+      fail("the custom operator \"", custom.getOperatorName().str(),
+           "\" is not supported");
+    else
+      fail("this operator is not in TOSA 1.0, and is not supported");
+    for (auto [result, x] : llvm::zip(op->getResults(), results)) {
+      if (x.element() != elementOf(result))
+        fail("the result must have elements of type ",
+             elementName(x.element()));
+      tensors[result] = conform(x, result.getType());
+    }
+  }
+
+  /// Gives what the block yields.
+  Tensors lowerBody(Block &block) {
+    lower(block);
+    return tensorsOf(block.getTerminator()->getOperands());
+  }
+
+  /// Moves a lowered block's operations, and leaves the builder after them.
+  static void moveBody(Block &from, Block &to) {
+    to.getOperations().splice(to.end(), from.getOperations(), from.begin(),
+                              std::prev(from.end()));
+    builder().setInsertionPointToEnd(&to);
+  }
+
+  static SmallVector<Value> withTypes(const Tensors &values, TypeRange types) {
+    if (values.size() != types.size())
+      fail("a region yields ", values.size(), " values where ", types.size(),
+           " are needed");
+    SmallVector<Value> converted;
+    for (auto [x, type] : llvm::zip(values, types))
+      converted.push_back(withType(x, type));
+    return converted;
+  }
+
+  static Tensors resultsOf(Operation *replacement, Operation *original) {
+    Tensors results;
+    for (auto [value, declared] :
+         llvm::zip(replacement->getResults(), original->getResults()))
+      results.emplace_back(value, elementOf(declared));
+    return results;
+  }
+
+  Tensors lowerBranch(const Operator &node) {
+    SmallVector<Tensors, 2> yielded;
+    for (Region &region : node.op->getRegions()) {
+      for (auto [argument, x] :
+           llvm::zip(region.getArguments(), llvm::drop_begin(node.tensors)))
+        tensors[argument] = x;
+      yielded.push_back(lowerBody(region.front()));
+    }
+    SmallVector<Type> types;
+    for (auto [a, b] : llvm::zip(yielded[0], yielded[1])) {
+      if (a.rank() != b.rank())
+        fail("the branches give ranks ", a.rank(), " and ", b.rank());
+      Integers shape = staticShape(a.shape());
+      for (auto [size, other] : llvm::zip(shape, staticShape(b.shape())))
+        size = size == other ? size : ShapedType::kDynamic;
+      types.push_back(RankedTensorType::get(shape, storageType(a.element())));
+    }
+    auto branch = create<scf::IfOp>(types, onlyElement(node.input(0)).value(),
+                                    true, true);
+    OpBuilder::InsertionGuard guard(builder());
+    for (auto [from, to, values] :
+         llvm::zip(node.op->getRegions(), branch->getRegions(), yielded)) {
+      moveBody(from.front(), to.front());
+      create<scf::YieldOp>(withTypes(values, types));
+    }
+    return resultsOf(branch, node.op);
+  }
+
+  Tensors lowerLoop(const Operator &node) {
+    Block &test = node.op->getRegion(0).front(),
+          &step = node.op->getRegion(1).front();
+    SmallVector<Type> types;
+    for (auto [argument, x] : llvm::zip(step.getArguments(), node.tensors)) {
+      auto declared = dyn_cast<RankedTensorType>(argument.getType());
+      types.push_back(RankedTensorType::get(
+          declared ? Integers(declared.getShape())
+                   : Integers(x.rank(), ShapedType::kDynamic),
+          storageType(x.element())));
+    }
+    auto loop = create<scf::WhileOp>(types, withTypes(node.tensors, types));
+    OpBuilder::InsertionGuard guard(builder());
+    for (auto [from, region] : {std::pair(&test, &loop.getBefore()),
+                                std::pair(&step, &loop.getAfter())}) {
+      Block *to = builder().createBlock(
+          region, {}, types, SmallVector<Location>(types.size(), location()));
+      for (auto [old, argument] :
+           llvm::zip(from->getArguments(), to->getArguments()))
+        tensors[old] = Tensor(argument, elementOf(old));
+      Tensors yielded = lowerBody(*from);
+      moveBody(*from, *to);
+      if (from == &test)
+        create<scf::ConditionOp>(onlyElement(yielded.front()).value(),
+                                 to->getArguments());
+      else
+        create<scf::YieldOp>(withTypes(yielded, types));
+    }
+    return resultsOf(loop, node.op);
+  }
+
+  /// A read is a copy, so that a later write cannot change its value.
+  Tensors accessVariable(const Operator &node) {
+    auto found = variables.find(node.op->getAttrOfType<StringAttr>("name"));
+    if (found == variables.end())
+      fail("the variable is not declared");
+    auto [variable, number] = found->second;
+    Dims shape = join<Dim>(variable.getVarShape().getValues<int64_t>());
+    if (llvm::any_of(shape,
+                     [](const Dim &size) { return size.constant() < 0; }))
+      fail("a variable needs a static shape");
+    Type element = computedType(variable.getType());
+    auto stored = variable->getAttrOfType<ElementsAttr>("initial_value");
+    Tensor initial =
+        stored ? constantIn(stored, element) : full(shape, element, 0);
+    bool writes = isa<tosa::VariableWriteOp>(node.op);
+    SmallVector<Value> inputs = {withShape(initial, shape, "the initial value")
+                                     .value()},
+                       inits;
+    (writes ? inputs : inits)
+        .push_back((writes ? withShape(node.input(0), shape, "the value")
+                           : empty(shape, element))
+                       .value());
+
+    auto compute = create<rt::ComputeOp>(inputs, inits);
+    InBlock inside(compute.getBody());
+    Value start = compute.getBody()->getArgument(0),
+          other = compute.getBody()->getArgument(1);
+    Value bytes =
+        (product(shape) * elementBytes(storageType(element))).scalar();
+    Value memory =
+        create<rt::CallOp>(start.getType(), "tenon_variable",
+                           ValueRange{indexConstant(number), start, bytes})
+            .getResult(0);
+    create<memref::CopyOp>(writes ? other : memory, writes ? memory : other);
+    create<rt::YieldOp>();
+    return writes ? Tensors() : Tensors{Tensor(compute.getResult(0), element)};
+  }
+
+  DenseMap<Value, Tensor> tensors;
+  DenseMap<Value, Dims> shapes;
+  llvm::StringMap<std::pair<tosa::VariableOp, int64_t>> variables;
+  SmallVector<Operation *> lowered;
+};
+
+} // namespace
+} // namespace tosa_lowering
+
 void convertTOSAToLinalg(ModuleOp module) {
-  runPasses(module, "func.func(tosa-infer-shapes)");
-  for (Operation *op : collect<Operation *>(module))
-    if (op->hasTrait<OpTrait::tosa::TosaElementwiseOperator>())
-      checkBroadcast(op);
-  runPasses(module, "func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
-                    "tosa-to-arith{include-apply-rescale},tosa-to-tensor),cse");
+  tosa_lowering::Lowering lowering(module);
+  for (func::FuncOp function : collect<func::FuncOp>(module))
+    lowering.lower(function);
+  lowering.finish(module);
 }
 
 } // namespace tenon
