@@ -8,17 +8,27 @@ from bench.measure import processor
 # Each module has `main()`.
 SUITES = {
     "networks": "bench.networks",
+    "shapes": "bench.shapes",
+    "pruned": "bench.pruned",
+    "calls": "bench.calls",
+    "java": "bench.java",
     "sparse": "bench.sparse",
     "sparsifier": "bench.sparsifier",
     "growth": "bench.growth",
     "contractions": "bench.contractions",
 }
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; default all")
-chosen = parser.parse_args().suites or SUITES
-if unknown := set(chosen) - set(SUITES):
-    parser.error(f"there is no suite {unknown.pop()}")
-print(f"Processor: {processor()}")
-for suite in chosen:
-    importlib.import_module(SUITES[suite]).main()
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; default all")
+    chosen = parser.parse_args().suites or SUITES
+    if unknown := set(chosen) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    print(f"Processor: {processor()}")
+    for suite in chosen:
+        importlib.import_module(SUITES[suite]).main()
+
+
+if __name__ == "__main__":
+    main()

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
-
 import tenon
+
 from bench import matrices
 from bench.measure import Table, race
 

@@ -10,13 +10,16 @@ PAUSE_SECONDS = 0.1
 
 
 def race(
-    contenders: Mapping[str, Callable[[], object]], rounds: int = 5, seconds: float = 0.15
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 5,
+    seconds: float = 0.15,
+    pause: bool = True,
 ) -> dict[str, float]:
     """Gives each one's least time for a call, in seconds."""
     best = dict.fromkeys(contenders, math.inf)
     for _ in range(rounds):
         for name, call in contenders.items():
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(PAUSE_SECONDS * pause)
             end, calls = time.perf_counter() + seconds, 0
             while calls < 2 or time.perf_counter() < end:
                 start = time.perf_counter()

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import tenon
+
 from bench import matrices
 from bench.measure import Table, geometric_mean, race
 
