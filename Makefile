@@ -6,7 +6,7 @@ PYTHON := $(VENV)/bin/python
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
 
-.PHONY: all packages python wheel demo test test-lit test-unit test-python test-models lint lint-changed format bench fuzz clean
+.PHONY: all packages python wheel jni jar test-java demo test test-lit test-unit test-python test-models lint lint-changed format bench fuzz clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -36,10 +36,20 @@ python: $(BUILD)/build.ninja $(BUILD)/python-test.stamp
 wheel: debian-wheel | $(PYTHON)
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/dist .
 
+MAVEN := mvn --batch-mode --quiet
+
+jni: $(BUILD)/build.ninja
+	@command -v javac >/dev/null && command -v mvn >/dev/null || $(MAKE) debian-java
+	@test -d $(BUILD)/jni || cmake $(BUILD) -DTENON_JAVAC=$$(command -v javac)
+	@ninja -C $(BUILD)
+
+jar: jni
+	$(MAVEN) -f java package -DskipTests
+
 demo: all
 	@examples/demo.sh $(BUILD)/demo
 
-test: test-unit test-lit test-python
+test: test-unit test-lit test-java test-python
 
 test-unit: all debian-test
 	@ninja -C $(BUILD) tenon-unit-tests
@@ -48,23 +58,26 @@ test-unit: all debian-test
 test-lit: all $(BUILD)/python-test.stamp
 	$(VENV)/bin/lit -sv test/lit
 
-test-python: python debian-test
+test-java: jni
+	$(MAVEN) -f java package
+
+test-python: python jar debian-test
 	$(PYTHON) -m pytest -n auto
 
 # Downloads and exports about 3 GB of models, so `test` leaves it out.
 test-models: python $(BUILD)/python-bench.stamp
 	$(PYTHON) -m pytest test/models
 
-lint: python debian-lint
+lint: python jni debian-lint
 	@$(PYTHON) scripts/lint.py
 
-lint-changed: python debian-lint
+lint-changed: python jni debian-lint
 	@$(PYTHON) scripts/lint.py --since $(or $(SINCE),main)
 
 format: debian-lint $(BUILD)/python-test.stamp
 	@$(PYTHON) scripts/lint.py --format
 
-bench: python $(BUILD)/python-bench.stamp
+bench: python jar $(BUILD)/python-bench.stamp
 	@$(PYTHON) -m bench $(SUITES)
 
 fuzz: python

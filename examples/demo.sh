@@ -22,3 +22,6 @@ printf '\n== A TOSA function, called from C\n'
 step tenon compile "$examples/vector_add/vector_add.mlir" -o vector_add.so
 step clang-22 -I. "$examples/vector_add/main.c" ./vector_add.so -o vector_add
 step ./vector_add
+
+printf '\n== Sparse tensor algebra: PageRank\n'
+step tenon run "$examples/algebra/pagerank.ta" -i "$examples/algebra/roads.mtx"

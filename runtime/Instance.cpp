@@ -26,9 +26,10 @@ void setLastError(const char *text) {
   if (!errorKey.load())
     return;
   unsigned key = errorKey.load() - 1;
-  size_t bytes = strlen(text) + 1;
-  if (void *copy = realloc(pthread_getspecific(key), bytes))
-    pthread_setspecific(key, memcpy(copy, text, bytes));
+  // One buffer for good, so that a pointer to an earlier message stays valid.
+  void *buffer = pthread_getspecific(key);
+  if (buffer || (buffer = malloc(sizeof(Message::text))))
+    pthread_setspecific(key, memcpy(buffer, text, strlen(text) + 1));
 }
 
 void mapWeights() {

@@ -40,6 +40,8 @@ def main() -> int:
     untracked = git_files("ls-files", "--others", "--exclude-standard")
     files = git_files("ls-files") + untracked
     native = [name for name in files if name.endswith((".cpp", ".h", ".c"))]
+    # Maven compiles the tests and the benchmark with the same flags.
+    java = [name for name in files if name.startswith(("java/src/main/", "java/examples/"))]
     if options.format:
         passes("clang-format-22", "-i", *native)
         passes(TOOLS / "ruff", "check", "--fix", "--quiet")
@@ -52,6 +54,7 @@ def main() -> int:
         passes(TOOLS / "ruff", "format", "--check"),
         passes(TOOLS / "ruff", "check"),
         passes(TOOLS / "mypy"),
+        passes("javac", "-Xlint:all", "-Werror", "-d", "build/java/lint", *java),
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results += pool.map(tidy, [name for name in files if name.endswith(".cpp")])

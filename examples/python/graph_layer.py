@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-
 import tenon
 
 # The compiler orders the product, and never forms more than it needs.

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
-
 import tenon
 
 MATRIX = "%%MatrixMarket matrix coordinate real general\n% note\n2 3 3\n1 3 100\n2 1 -0.5\n2 2 0\n"

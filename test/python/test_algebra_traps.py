@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.sparse
-
 import tenon
 
 MATRICES = {"P": [[1, 0, 2], [0, 0, 0], [0, 3, 4]], "Q": [[0, 5, 6], [7, 0, 0], [0, 0, 0]]}

@@ -1,0 +1,71 @@
+package tenon;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import tenon.Trace.Type;
+
+/** Records branches and loops; on ordinary tensors they are Java's own. */
+final class Control {
+  private Control() {}
+
+  private static Tensor checked(String name, Tensor condition) {
+    Elementwise.require(
+        condition.type() == ElementType.BOOLEAN && Shapes.count(condition.sizes) == 1,
+        name, "the condition must be one boolean", condition);
+    return condition;
+  }
+
+  private static List<String> describe(List<Tensor> tensors) {
+    return tensors.stream().map(Tensor::describe).toList();
+  }
+
+  private static List<Tensor> alike(String what, Object value, Structure structure, List<Tensor> first) {
+    List<Tensor> second = new ArrayList<>();
+    if (!Structure.flatten(value, second).equals(structure) || !describe(first).equals(describe(second))) {
+      throw new TenonException(what + " differ: " + describe(first) + " and " + describe(second));
+    }
+    return second;
+  }
+
+  static <R> R cond(Tensor condition, Supplier<R> then, Supplier<R> otherwise) {
+    Trace trace = Trace.current();
+    if (!checked("cond", condition).isSymbolic() || trace == null) {
+      return (condition.toBooleanArray()[0] ? then : otherwise).get();
+    }
+    List<Tensor> results = new ArrayList<>();
+    Structure[] structure = new Structure[1];
+    String first =
+        trace.region(List.of(), none -> {
+          structure[0] = Structure.flatten(then.get(), results);
+          return results;
+        });
+    String second =
+        trace.region(List.of(), none -> alike("the branches of cond", otherwise.get(), structure[0], results));
+    List<Type> types = results.stream().map(Type::of).toList();
+    return structure[0].build(
+        trace.addWithRegions("tosa.cond_if", types, List.of(first, second), condition.reshape()));
+  }
+
+  static <R> R loop(R initial, Function<R, Tensor> condition, UnaryOperator<R> body) {
+    Trace trace = Trace.current();
+    if (trace == null) {
+      R state = initial;
+      while (checked("loop", condition.apply(state)).toBooleanArray()[0]) {
+        state = body.apply(state);
+      }
+      return state;
+    }
+    List<Tensor> state = new ArrayList<>();
+    Structure structure = Structure.flatten(initial, state);
+    List<Type> types = state.stream().map(Type::of).toList();
+    String test =
+        trace.region(types, now -> List.of(checked("loop", condition.apply(structure.build(now))).reshape()));
+    String step =
+        trace.region(types,
+            now -> alike("the values before and after a round of loop", body.apply(structure.build(now)), structure, state));
+    return structure.build(trace.addWithRegions("tosa.while_loop", types, List.of(test, step), state.toArray()));
+  }
+}

@@ -1,0 +1,53 @@
+package tenon;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** The loader, which the jar holds as a JNI library. */
+final class Native {
+  static {
+    String resource = System.getProperty("os.arch") + "/libtenon-jni.so";
+    try (InputStream library = Native.class.getResourceAsStream(resource)) {
+      if (library == null) {
+        throw new TenonException("this jar has no native library " + resource);
+      }
+      Path file = Files.createTempFile("tenon-", ".so");
+      try {
+        Files.write(file, library.readAllBytes());
+        System.load(file.toString());
+      } finally {
+        Files.delete(file);
+      }
+    } catch (IOException error) {
+      throw new TenonException("cannot unpack the native library", error);
+    }
+  }
+
+  private Native() {}
+
+  static native long open(byte[] path, byte[] entry);
+
+  static native void close(long handle);
+
+  static native byte[] describe(long handle, boolean outputs);
+
+  static native boolean call(long handle, long[] words, boolean shapesOnly);
+
+  static native long address(ByteBuffer buffer);
+
+  static native void copy(long to, long from, long bytes);
+
+  static native void free(long allocated);
+
+  static native void setThreads(int count);
+
+  /** Called from native code. */
+  private static void fail(byte[] message) {
+    throw new TenonException(new String(message, UTF_8));
+  }
+}
