@@ -49,7 +49,8 @@ class Representation(base.BackendRep):
         ranks = tuple(_rank(inputs.get(name)) for name in self._unranked)
         outputs = self._compile(ranks).run(inputs)
         names = [value.name for value in self._model.graph.output]
-        result: tuple[Any, ...] = base.namedtupledict("Outputs", names)(*map(outputs.get, names))
+        outputs_type: Any = base.namedtupledict("Outputs", names)
+        result: tuple[Any, ...] = outputs_type(*map(outputs.get, names))
         return result
 
     def _compile(self, ranks: tuple[int, ...]) -> Model:
