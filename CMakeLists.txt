@@ -59,6 +59,11 @@ foreach(tool tenon tenon-opt)
   tenon_reuse_precompiled(${tool} TenonCompiler)
 endforeach()
 
+configure_file(cmake/TenonConfig.cmake.in TenonConfig.cmake @ONLY)
+install(TARGETS tenon tenon-opt TenonCompiler TenonHost ARCHIVE DESTINATION lib)
+install(DIRECTORY include/tenon DESTINATION include)
+install(FILES ${PROJECT_BINARY_DIR}/TenonConfig.cmake DESTINATION lib/cmake/Tenon)
+
 if(TENON_BUILD_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB unit_sources CONFIGURE_DEPENDS test/unit/*.cpp)

@@ -26,6 +26,9 @@ def tidy(name: str) -> bool:
     command = ["clang-tidy-22", "--quiet", name]
     if name.endswith(".c"):
         return passes(*command, "--", "-std=c99", "-Iinclude", "-Ibuild/demo")
+    if name.startswith("examples/"):
+        llvm = subprocess.check_output(["llvm-config-22", "--includedir"], text=True).strip()
+        return passes(*command, "--", "-std=c++17", "-Iinclude", "-isystem", llvm)
     if name.startswith("runtime/"):
         return passes(*command, "--", "-std=c++20", "-ffreestanding", "-I.", "-Iinclude")
     return passes(*command, "-p", "build")

@@ -20,6 +20,7 @@
 #include "Graph/Inlining.h"
 #include "Graph/Normalisation.h"
 #include "Graph/PlainBuffers.h"
+#include "Support/File.h"
 #include "Support/Stopwatch.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 
@@ -176,6 +177,13 @@ std::string Compilation::print(Level stage, bool bytecode) {
   else
     module->print(stream, flags);
   return text;
+}
+
+void Compilation::writeFiles(const std::string &path) {
+  std::filesystem::path library = path;
+  OutputFile header(std::filesystem::path(library).replace_extension(".h"));
+  header.write(writeLibrary(path, library.stem()));
+  header.commit();
 }
 
 std::string Compilation::writeLibrary(const std::string &path,

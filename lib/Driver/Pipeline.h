@@ -20,6 +20,9 @@ public:
   /// Gives the header. `name` stands before the library's C names.
   std::string writeLibrary(const std::string &path, const std::string &name);
 
+  /// The library, named after its file, and its header beside it.
+  void writeFiles(const std::string &path);
+
 private:
   template <typename Step> auto inSource(Step step);
   std::vector<Signature> prepare();

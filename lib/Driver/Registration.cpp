@@ -1,6 +1,7 @@
 #include "Driver/Registration.h"
 
 #include "Conversion/ONNXToLinalg/ONNXToLinalg.h"
+#include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
 #include "Dialect/IT/ITOps.h"
 #include "Dialect/ONNX/ONNXOps.h"
 #include "Dialect/RT/RTOps.h"
@@ -30,6 +31,7 @@ void registerPasses() {
     registerAllPasses();
     registerAlgebraPasses();
     registerPass(createConvertONNXToLinalgPass);
+    registerPass(createConvertTOSAToLinalgPass);
   });
 }
 

@@ -44,7 +44,9 @@ public:
                      stage.stores[0].access.indices[0].step(column) == 1;
   }
 
-  Dim items() const override { return stage.count(outer) * blocks() * parts(); }
+  Dim items() const override {
+    return stage.count(outer) * blocks() * stage.count(across) * parts();
+  }
 
   Dim cycles() const override {
     return floorDiv(stage.count(stage.activeLoops(false)) *
@@ -62,9 +64,14 @@ public:
 
     forLoop(begin, end, 1, [&](Scalar item) {
       Scalar rest = divide(item, partCount), part = item - rest * partCount;
+      Tile tile(stage, column, lanes);
+      for (int loop : llvm::reverse(across)) {
+        Scalar next = divide(rest, extent(loop).scalar());
+        tile = tile.at(loop, rest - next * extent(loop).scalar());
+        rest = next;
+      }
       Scalar position = divide(rest, blockCount),
              block = rest - position * blockCount;
-      Tile tile(stage, column, lanes);
       for (auto [loop, counter] :
            llvm::zip(outer, delinearise(position, stage, outer)))
         tile = tile.at(loop, counter);
@@ -87,7 +94,9 @@ private:
   int64_t depthBytes() const {
     return typical(stage.count(depth)) * elementBytes(type);
   }
-  int64_t rightBytes() const { return depthBytes() * typical(extent(column)); }
+  int64_t rightBytes() const {
+    return depthBytes() * typical(stage.count(across) * extent(column));
+  }
   static Scalar divide(Scalar a, Scalar b) {
     return (a.asUnsigned() / b).asUnsigned(false);
   }
@@ -102,7 +111,11 @@ private:
       depth.pop_back();
     for (int loop : stage.activeLoops(false))
       if (loop != column)
-        (right->loops() & maskOf(loop) ? outer : rows).push_back(loop);
+        (!(right->loops() & maskOf(loop)) ? rows
+         : left->loops() & maskOf(loop)   ? outer
+                                          : across)
+            .push_back(loop);
+    sortByStep(across, right->indices[0]);
     sortByStep(outer, right->indices[0]);
     sortByStep(rows, stage.stores[0].access.indices[0]);
     // Finding each row of a tile by division would show beside a short depth.
@@ -127,26 +140,26 @@ private:
     int64_t columns = typical(extent(column)),
             count = typical(stage.count(rows));
     double best = 0;
-    for (int64_t across = 1; across <= 8; ++across) {
+    for (int64_t wide = 1; wide <= 8; ++wide) {
       int64_t free = target.vectorRegisters - 1 - needsTemporary;
       // With one row the right operand need not stay in registers.
-      int64_t down = std::min({(free - across) / across, mostRows, count});
+      int64_t down = std::min({(free - wide) / wide, mostRows, count});
       if (count == 1)
         down = 1;
-      else if (across > 4)
+      else if (wide > 4)
         break;
       if (down < 1)
         continue;
-      double sums = double(across * down);
+      double sums = double(wide * down);
       double speed =
-          std::min(1.0, sums / 8) * (1 - 0.2 * double(across + down) / sums);
+          std::min(1.0, sums / 8) * (1 - 0.2 * double(wide + down) / sums);
       // A panel that ends inside a strip shares cache lines with the next.
-      if (across * target.vectorBytes % kStripBytes)
+      if (wide * target.vectorBytes % kStripBytes)
         speed *= 0.97;
-      speed *= double(columns) / double(llvm::alignTo(columns, across * lanes));
+      speed *= double(columns) / double(llvm::alignTo(columns, wide * lanes));
       if (speed > best) {
         best = speed;
-        vectors = across;
+        vectors = wide;
         height = down;
       }
     }
@@ -157,7 +170,8 @@ private:
       // All of the right operand stays in cache; keep a block's rows in L1.
       tilesInBlock = std::clamp<int64_t>(
           target.l1Bytes / 3 / (height * depthBytes()), 1, 8);
-      int64_t least = (stage.count(outer) * blocks()).estimate(1);
+      int64_t least =
+          (stage.count(outer) * stage.count(across) * blocks()).estimate(1);
       splitsPanels = least < 8 && rightBytes() > target.l1Bytes / 2;
       return;
     }
@@ -331,8 +345,9 @@ private:
   }
 
   bool prefetches() const {
-    return right->buffer->constant &&
-           right->buffer->constant->bytes > target.l2Bytes / 4 && !rows.empty();
+    int64_t bytes =
+        right->buffer->constant ? right->buffer->constant->bytes : rightBytes();
+    return bytes > target.l2Bytes / 4 && !rows.empty();
   }
   int64_t lineElements() const {
     return 64 / elementBytes(right->buffer->element);
@@ -457,8 +472,9 @@ private:
   int64_t lanes;
   const Access *left = nullptr, *right = nullptr;
 
-  /// Outermost first. The right operand does not depend on the rows.
-  SmallVector<int> outer, rows, depth;
+  /// Outermost first. The right operand does not depend on the rows, nor the
+  /// left on `across`, the further loops of the columns.
+  SmallVector<int> outer, rows, across, depth;
   int column = -1;
   bool isPaired = false;
 

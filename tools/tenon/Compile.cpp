@@ -62,9 +62,7 @@ int compileCommand(Request request) {
     Progress progress(request.source.path);
     Compilation compilation(request.source, request.options);
     if (!request.emit) {
-      OutputFile header(headerPath);
-      header.write(compilation.writeLibrary(output, output.stem()));
-      header.commit();
+      compilation.writeFiles(output);
       return 0;
     }
     text = compilation.print(*request.emit, output.extension() == ".mlirbc");

@@ -56,8 +56,7 @@ Tensors negate(const Operator &node) {
 }
 
 Tensors clampBetween(const Operator &node) {
-  bool isUnsigned =
-      getElementTypeOrSelf(node.op->getOperand(0)).isUnsignedInteger();
+  bool isUnsigned = tosa_lowering::isUnsigned(node.op->getOperand(0));
   auto bound = [&](StringRef name, Type type) {
     Attribute value = node.op->getAttr(name);
     if (auto real = dyn_cast<FloatAttr>(value))
@@ -91,7 +90,7 @@ Tensors lookUp(const Operator &node) {
 Tensors castTo(const Operator &node) {
   Type to = node.resultType();
   auto real = [](Value value, Type computed) {
-    return getElementTypeOrSelf(value).isUnsignedInteger()
+    return tosa_lowering::isUnsigned(value)
                ? builder().getIntegerType(computed.getIntOrFloatBitWidth(),
                                           false)
                : computed;
@@ -127,10 +126,10 @@ Tensors rescale(const Operator &node) {
               "u16");
     return wide;
   };
-  bool fromUnsigned = op.getInputUnsigned() ||
-                      getElementTypeOrSelf(op.getInput()).isUnsignedInteger();
-  bool toUnsigned = op.getOutputUnsigned() ||
-                    getElementTypeOrSelf(op.getType()).isUnsignedInteger();
+  bool fromUnsigned =
+      op.getInputUnsigned() || tosa_lowering::isUnsigned(op.getInput());
+  bool toUnsigned =
+      op.getOutputUnsigned() || tosa_lowering::isUnsigned(op.getResult());
   Scalar before = zeroPoint(3, fromUnsigned), after = zeroPoint(4, toUnsigned);
   // Inexact rounding may be any that is close enough, and so the single one.
   bool roundsTwice = op.getRoundingMode() == tosa::RoundingMode::DOUBLE_ROUND;

@@ -1,5 +1,7 @@
 #include "Conversion/TOSAToLinalg/Operator.h"
 
+#include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
+
 using namespace mlir;
 
 namespace tenon::tosa_lowering {
@@ -50,13 +52,17 @@ Scalar Operator::zeroPoint(size_t index) const {
   Scalar value = convert(onlyElement(point), point.element(),
                          widenedType(point.element()));
   if (point.element().isInteger(8))
-    return value.asUnsigned(
-        getElementTypeOrSelf(op->getOperand(index)).isUnsignedInteger());
+    return value.asUnsigned(isUnsigned(op->getOperand(index)));
   require(value == 0, "a zero point must be 0 unless its type is i8");
   return constant(0, value.type());
 }
 
+bool isUnsigned(Value tensor) {
+  return withoutQuantisation(getElementTypeOrSelf(tensor)).isUnsignedInteger();
+}
+
 Type computedType(Type element) {
+  element = withoutQuantisation(element);
   if (!element.isIntOrFloat())
     fail(
         llvm::formatv("elements of type {0} are not supported", element).str());

@@ -33,6 +33,9 @@ struct Operator {
   Scalar zeroPoint(size_t index) const;
 };
 
+/// Whether the source declares unsigned elements for a tensor.
+bool isUnsigned(mlir::Value tensor);
+
 /// Integers are signless, with i4 in an i8 and i48 in an i64.
 mlir::Type computedType(mlir::Type element);
 

@@ -9,6 +9,7 @@
 #include "Builder/Passes.h"
 #include "Conversion/TOSAToLinalg/Operator.h"
 #include "Dialect/RT/RTOps.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 
 using namespace mlir;
 
@@ -68,8 +69,9 @@ public:
                " has no rank; give its shape with --shape");
       Type element = computedType(type.getElementType());
       if (storageType(element) != type.getElementType())
-        function.setArgAttr(argument.getArgNumber(), attribute::kElement,
-                            TypeAttr::get(type.getElementType()));
+        function.setArgAttr(
+            argument.getArgNumber(), attribute::kElement,
+            TypeAttr::get(withoutQuantisation(type.getElementType())));
       adopt(argument, type.clone(storageType(element)));
     }
     lower(body);
@@ -161,7 +163,7 @@ private:
       if (Type real = getElementTypeOrSelf(declared);
           real != storageType(x.element()))
         function.setResultAttr(operand.getOperandNumber(), attribute::kElement,
-                               TypeAttr::get(real));
+                               TypeAttr::get(withoutQuantisation(real)));
       operand.set(x.value());
     }
     for (Region &region : op->getRegions())
@@ -343,6 +345,15 @@ private:
 
 } // namespace
 } // namespace tosa_lowering
+
+Type withoutQuantisation(Type element) {
+  auto quantised = dyn_cast<quant::QuantizedType>(element);
+  if (!quantised)
+    return element;
+  return IntegerType::get(
+      element.getContext(), quantised.getStorageTypeIntegralWidth(),
+      quantised.isSigned() ? IntegerType::Signless : IntegerType::Unsigned);
+}
 
 void convertTOSAToLinalg(ModuleOp module) {
   tosa_lowering::Lowering lowering(module);

@@ -1,8 +1,10 @@
 #include "Frontend/MLIR/Reader.h"
 
 #include "Builder/Passes.h"
+#include "Frontend/TOSA/Upgrade.h"
 #include "Support/File.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 
@@ -33,6 +35,42 @@ static void checkNesting(const std::string &path, StringRef text) {
   }
 }
 
+static OwningOpRef<ModuleOp> parse(const std::string &text,
+                                   const std::string &path,
+                                   MLIRContext *context, bool verifies) {
+  OwningOpRef<ModuleOp> module;
+  withDiagnostics(context, [&] {
+    module = parseSourceString<ModuleOp>(text, ParserConfig(context, verifies),
+                                         path);
+    return success(bool(module));
+  });
+  return module;
+}
+
+/// Null where the text is not older TOSA either, so that its first error
+/// stands.
+static OwningOpRef<ModuleOp> readOldTOSA(const std::string &text,
+                                         const std::string &path,
+                                         MLIRContext *context) {
+  context->allowUnregisteredDialects();
+  llvm::scope_exit restore([&] { context->allowUnregisteredDialects(false); });
+  OwningOpRef<ModuleOp> module;
+  try {
+    module = parse(toGenericOldTOSA(text), path, context, /*verifies=*/false);
+  } catch (const Error &) {
+    return nullptr;
+  }
+  bool wasOld = upgradeTOSA(*module);
+  try {
+    withDiagnostics(context, [&] { return verify(*module); });
+  } catch (const Error &) {
+    if (!wasOld)
+      return nullptr;
+    throw;
+  }
+  return module;
+}
+
 OwningOpRef<ModuleOp> readMLIR(const std::string &path, MLIRContext *context) {
   // The lexer needs the terminating null.
   std::string contents(MappedFile::open(path)->contents());
@@ -42,12 +80,16 @@ OwningOpRef<ModuleOp> readMLIR(const std::string &path, MLIRContext *context) {
     fail(path, ": the file is in UTF-16; save it as UTF-8");
   if (!contents.starts_with("ML\xefR"))
     checkNesting(path, contents);
-  OwningOpRef<ModuleOp> module;
-  withDiagnostics(context, [&] {
-    module = parseSourceString<ModuleOp>(contents, context, path);
-    return success(bool(module));
-  });
-  return module;
+  try {
+    return parse(contents, path, context, /*verifies=*/true);
+  } catch (const Error &) {
+    if (contents.find("tosa.") == std::string::npos ||
+        contents.starts_with("ML\xefR"))
+      throw;
+    if (OwningOpRef<ModuleOp> upgraded = readOldTOSA(contents, path, context))
+      return upgraded;
+    throw;
+  }
 }
 
 } // namespace tenon
