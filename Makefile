@@ -33,7 +33,7 @@ python: $(BUILD)/build.ninja $(BUILD)/python-test.stamp
 	@test -d $(BUILD)/python || cmake $(BUILD) -DTENON_PYTHON=$(CURDIR)/$(PYTHON)
 	@ninja -C $(BUILD)
 
-wheel: debian-wheel | $(PYTHON)
+wheel: | $(PYTHON)
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/dist .
 
 MAVEN := mvn --batch-mode --quiet

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
-from numpy.testing import assert_allclose, assert_array_equal
 import tenon
+from numpy.testing import assert_allclose, assert_array_equal
 
 from fuzz import algebra_oracle as oracle
 from fuzz.algebra_oracle import Node, Oracle, Tensor
