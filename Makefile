@@ -7,6 +7,7 @@ export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
 
 .PHONY: all packages python wheel jni jar test-java demo test test-lit test-unit test-python test-models lint lint-changed format bench fuzz clean
+.PHONY: sanitized test-sanitized fuzz-parsers
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -82,6 +83,23 @@ bench: python jar $(BUILD)/python-bench.stamp
 
 fuzz: python
 	$(PYTHON) -m fuzz --seconds $(or $(SECONDS),60) $(GENERATORS)
+
+# MLIR itself is not instrumented, so its allocators must not poison memory.
+SANITIZED := $(BUILD)/sanitized
+SANITIZER_OPTIONS := ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_leaks=0:exitcode=99 \
+	UBSAN_OPTIONS=exitcode=99
+
+sanitized: packages debian-test
+	cmake -S . -B $(SANITIZED) -G Ninja -DTENON_SANITIZE=address,undefined,fuzzer-no-link
+	ninja -C $(SANITIZED) all tenon-unit-tests tenon-fuzz-parser
+
+test-sanitized: sanitized python
+	$(SANITIZER_OPTIONS) $(SANITIZED)/bin/tenon-unit-tests --gtest_brief=1
+	$(SANITIZER_OPTIONS) TENON_BUILD=$(CURDIR)/$(SANITIZED) $(VENV)/bin/lit -sv test/lit
+	$(SANITIZER_OPTIONS) TENON_COMPILER=$(CURDIR)/$(SANITIZED)/bin/tenon $(PYTHON) -m pytest -n auto $(TESTS)
+
+fuzz-parsers: sanitized python
+	$(SANITIZER_OPTIONS) $(PYTHON) -m fuzz.parsers $(SANITIZED) $(or $(SECONDS),60)
 
 clean:
 	rm -rf $(BUILD)

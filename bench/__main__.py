@@ -8,6 +8,7 @@ from bench.measure import processor
 # Each module has `main()`.
 SUITES = {
     "networks": "bench.networks",
+    "footprint": "bench.footprint",
     "shapes": "bench.shapes",
     "pruned": "bench.pruned",
     "calls": "bench.calls",

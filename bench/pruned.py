@@ -7,9 +7,9 @@ import onnx
 import tenon
 
 from bench import charts
+from bench.footprint import compile_seconds
 from bench.measure import Table
 from bench.models import model_path
-from bench.networks import compile_seconds
 from bench.peers import compare, make_feed
 
 PERCENTS = {"minilm": [50, 70, 80, 90, 95, 98], "bert": [90]}

@@ -66,7 +66,7 @@ function(tenon_precompile_mlir target)
 endfunction()
 
 function(tenon_reuse_precompiled target owner)
-  target_compile_options(${target} PRIVATE -O1)
+  target_compile_options(${target} PRIVATE ${compiler_optimisation})
   set_property(TARGET ${target} PROPERTY POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${target} PRIVATE -fPIC)
   target_precompile_headers(${target} REUSE_FROM ${owner})

@@ -1,7 +1,11 @@
 # Read before project(): the compiler is the clang that matches MLIR, which
 # also cross-compiles the runtime.
 
-find_program(LLVM_CONFIG llvm-config-22 REQUIRED)
+find_program(LLVM_CONFIG llvm-config-22)
+if(NOT LLVM_CONFIG)
+  message(FATAL_ERROR "Tenon needs the Debian 12 packages in "
+    "requirements/debian-build.txt. `make packages` installs them.")
+endif()
 execute_process(COMMAND ${LLVM_CONFIG} --prefix OUTPUT_VARIABLE LLVM_PREFIX
   OUTPUT_STRIP_TRAILING_WHITESPACE)
 set(CMAKE_C_COMPILER ${LLVM_PREFIX}/bin/clang CACHE FILEPATH "")

@@ -156,7 +156,7 @@ def transpose(g: Graph, x: str) -> str:
 def reshape(g: Graph, x: str) -> str:
     shape = g.shape(x)
     kept = g.random.randrange(len(shape))
-    rest, sizes = math.prod(shape[kept:]), []
+    rest, sizes = math.prod(shape[kept:]), list[int]()
     while len(sizes) + kept < 4 and g.chance(0.6):
         sizes.append(g.random.choice([n for n in range(1, 65) if rest % n == 0]))
         rest //= sizes[-1]

@@ -29,7 +29,7 @@ def tidy(name: str) -> bool:
     if name.startswith("examples/"):
         llvm = subprocess.check_output(["llvm-config-22", "--includedir"], text=True).strip()
         return passes(*command, "--", "-std=c++17", "-Iinclude", "-isystem", llvm)
-    if name.startswith("runtime/"):
+    if name.startswith(("runtime/", "test/python/")):
         return passes(*command, "--", "-std=c++20", "-ffreestanding", "-I.", "-Iinclude")
     return passes(*command, "-p", "build")
 

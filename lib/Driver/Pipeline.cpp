@@ -81,16 +81,6 @@ void lowerToKernels(ModuleOp module, const Target &target,
   verifyInTests(module);
 }
 
-void loadDialects(MLIRContext &context) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  registerPasses();
-  context.appendDialectRegistry(registry);
-  for (const char *name : {"arith", "cf", "func", "linalg", "llvm", "math",
-                           "memref", "rt", "scf", "tensor", "vector"})
-    context.getOrLoadDialect(name);
-}
-
 } // namespace
 
 /// Names the source in errors that do not.

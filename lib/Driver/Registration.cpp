@@ -35,4 +35,14 @@ void registerPasses() {
   });
 }
 
+void loadDialects(MLIRContext &context) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerPasses();
+  context.appendDialectRegistry(registry);
+  for (const char *name : {"arith", "cf", "func", "linalg", "llvm", "math",
+                           "memref", "rt", "scf", "tensor", "vector"})
+    context.getOrLoadDialect(name);
+}
+
 } // namespace tenon

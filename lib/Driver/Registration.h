@@ -10,6 +10,9 @@ void registerDialects(mlir::DialectRegistry &registry);
 /// Upstream's passes and Tenon's own, under their flags in tenon-opt.
 void registerPasses();
 
+/// Registers both, and loads the dialects that the compiler builds in.
+void loadDialects(mlir::MLIRContext &context);
+
 } // namespace tenon
 
 #endif // TENON_DRIVER_REGISTRATION_H

@@ -10,7 +10,7 @@ from typing import Any
 
 from tenon._errors import Error
 
-PROGRAM = Path(__file__).parent / "bin" / "tenon"
+PROGRAM = Path(os.environ.get("TENON_COMPILER") or Path(__file__).parent / "bin" / "tenon")
 
 
 def run(arguments: Sequence[str]) -> str:

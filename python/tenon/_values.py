@@ -57,7 +57,7 @@ def to_array(value: object, type_name: str, name: str) -> Array:
         raise Error(f'input "{name}" is not an array of {dtype}: {error}') from None
     if array.dtype != dtype and array.dtype.newbyteorder("=") != dtype:
         raise Error(f'input "{name}" has elements of type {array.dtype}, but must have {dtype}')
-    array = np.require(array, dtype, "CA")
+    array = np.require(array, dtype, ["C", "A"])
     if type_name in _SUB_BYTE_BITS:
         return array.astype(_storage(type_name))
     return array.view(_storage(type_name))
@@ -65,7 +65,7 @@ def to_array(value: object, type_name: str, name: str) -> Array:
 
 def from_array(array: Array, type_name: str, labels: Sequence[str] = ()) -> Array:
     if type_name == "string":
-        return np.array(labels, dtype=object)[array.ravel()].reshape(array.shape)
+        return np.array(labels, dtype=object).take(array.ravel()).reshape(array.shape)
     if type_name in _SUB_BYTE_BITS:
         return array.astype(dtype_of(type_name))
     return array.view(dtype_of(type_name))

@@ -19,3 +19,5 @@ config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os
 config.environment["TENON_CACHE_DIR"] = str(build / "test/cache")
 config.substitutions.append(("%{examples}", str(root / "examples")))
 config.environment["TENON_VERIFY"] = "1"
+for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    config.environment[name] = os.environ.get(name, "")

@@ -29,8 +29,9 @@ def test_a_library_needs_only_libc_and_libm(tmp_path):
 
 @pytest.mark.parametrize("flags", [SANITIZED, ("-x", "c++", "-std=c++11")])
 def test_plain_functions_shapes_and_errors(tmp_path, flags):
-    compile_text(tmp_path, "pick", """g (float[n, 2] x, int64[k] at) => (float[k, 2] y, float[n, 2] z) {
-      y = Gather(x, at)  z = Identity(x) }""")  # fmt: skip
+    text = """g (float[n, 2] x, int64[k] at) => (float[k, 2] y, float[n, 2] z) {
+      y = Gather(x, at)  z = Identity(x) }"""
+    compile_text(tmp_path, "pick", text)
     compile_text(tmp_path, "find", "g (float[n] x) => (int64[1, ?] y) { y = NonZero(x) }")
     source = r"""
     #include "pick.h"
@@ -164,3 +165,13 @@ def test_a_list_of_cpus_picks_at_load_and_stores_weights_once(tmp_path):
     assert tenon.load(tmp_path / "net.so").description["weight_bytes"] == alone
     for emulator in ([], ["qemu-x86_64", "-cpu", "qemu64"]):
         assert_network_agrees(run_elsewhere(tmp_path, "x86_64-linux-gnu", *emulator))
+
+
+def test_the_runtime_has_no_races(tmp_path):
+    sources = [
+        ROOT / f"{name}.cpp"
+        for name in ("test/python/runtime_races", "runtime/ThreadPool", "runtime/Memory")
+    ]
+    flags = ["-std=c++20", "-O1", "-fsanitize=thread", f"-I{ROOT}", f"-I{ROOT}/include"]
+    run("clang++-22", *flags, *sources, "-o", tmp_path / "races")
+    assert run(tmp_path / "races").stdout == "600\n"

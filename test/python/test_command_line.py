@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx_graphs import floats, oracle, parse
 from products import DIGITS, ROOT, SAMPLES, run, tenon_command
+from stock_mlir import run_upstream
 
 
 @pytest.fixture
@@ -173,3 +174,12 @@ def test_a_slow_compile_shows_progress_on_a_terminal(folder):
     assert b"compiling slow.onnx" in b"".join(os.read(terminal, 1) for _ in range(21))
     (folder / "slow.onnx").write_bytes(DIGITS.read_bytes())
     assert process.wait() == 0
+
+
+def test_upstream_lowers_the_emitted_linalg(tmp_path):
+    inputs = [np.load(SAMPLES)]
+    expected = oracle(str(DIGITS))(inputs)
+    for actual, wanted in zip(
+        run_upstream(tmp_path, DIGITS, inputs, expected), expected, strict=True
+    ):
+        np.testing.assert_allclose(actual, wanted, atol=1e-5)

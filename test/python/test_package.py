@@ -16,7 +16,8 @@ import tenon
 from onnx_graphs import floats, oracle, parse
 from products import DIGITS, ROOT, SAMPLES, downloaded, run
 
-PAIR = "g (float[n, 2] a, float[n, 2] b) => (float[n, 2] d, float[n, 2] same) { d = Sub(a, b)  same = Identity(a) }"
+PAIR = """g (float[n, 2] a, float[n, 2] b) => (float[n, 2] d, float[n, 2] same) {
+  d = Sub(a, b)  same = Identity(a) }"""
 
 
 @pytest.fixture(scope="module")
