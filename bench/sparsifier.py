@@ -29,7 +29,8 @@ def tensor_type(format: str, rank: int) -> str:
     kinds = LEVELS.get(format, format).replace("D", "dense").replace("CU", "compressed").split(",")
     levels = ", ".join(f"d{n} : {kind}" for n, kind in enumerate(kinds))
     mapping = f"({', '.join(f'd{n}' for n in range(rank))}) -> ({levels})"
-    return f"tensor<{sizes}f64, #sparse_tensor.encoding<{{map = {mapping}, posWidth = 32, crdWidth = 32}}>>"
+    encoding = f"map = {mapping}, posWidth = 32, crdWidth = 32"
+    return f"tensor<{sizes}f64, #sparse_tensor.encoding<{{{encoding}}}>>"
 
 
 def source(
@@ -62,11 +63,13 @@ def source(
         start = f"""%zero = arith.constant 0.0 : f64 %empty = tensor.empty() : {result}
             %start = linalg.fill ins(%zero : f64) outs(%empty : {result}) -> {result}"""
         returned, ending = result, f"%out = tensor.cast %r : {result} to {result}"
-    return f"""func.func @f({", ".join(parameters)}) -> {returned} attributes {{llvm.emit_c_interface}} {{
+    return f"""func.func @f({", ".join(parameters)}) -> {returned}
+      attributes {{llvm.emit_c_interface}} {{
       %t0 = sparse_tensor.assemble ({", ".join(arrays)}), %values
         : ({", ".join(["tensor<?xi32>"] * len(arrays))}), tensor<?xf64> to {types[0]}
       {start}
-      %r = linalg.generic {{indexing_maps = [{", ".join(maps)}], iterator_types = [{", ".join(loops)}]}}
+      %r = linalg.generic {{indexing_maps = [{", ".join(maps)}],
+        iterator_types = [{", ".join(loops)}]}}
         ins(%t0, {", ".join(dense)} : {", ".join(types)}) outs(%start : {result}) {{
         ^bb0(%p0: f64, {"".join(f"%e{n}: f64, " for n in range(1, len(terms)))}%sum: f64):
           {" ".join(products)}
@@ -101,7 +104,7 @@ def caller(function: Any, arrays: Sequence[Any], expected: Any) -> Callable[[], 
     result, arguments = (ctypes.c_void_p * 16)(), [descriptor(array) for array in arrays]
     function(result, *arguments)
     values = np.ctypeslib.as_array(
-        ctypes.cast(result[1], ctypes.POINTER(ctypes.c_double)), (expected.size,)
+        ctypes.cast(ctypes.c_void_p(result[1]), ctypes.POINTER(ctypes.c_double)), (expected.size,)
     )
     np.testing.assert_allclose(values, expected.ravel(), rtol=1e-11)
 
@@ -113,13 +116,19 @@ def caller(function: Any, arrays: Sequence[Any], expected: Any) -> Callable[[], 
 
 
 def speed(subscripts: str, sparse: tenon.Tensor, result_format: str = "Dense") -> float:
-    terms = subscripts.split("->")[0].split(",")
+    *terms, output = subscripts.replace("->", ",").split(",")
     sizes = dict(zip(terms[0], sparse.shape, strict=True))
     random = np.random.default_rng(0)
     dense = [random.random([sizes.get(label, COLUMNS) for label in term]) for term in terms[1:]]
-    mine = partial(tenon.einsum, subscripts, sparse, *dense, format=result_format)
+    product = " * ".join(
+        f"{name}[{','.join(term)}]" for name, term in zip("ABC", terms, strict=False)
+    )
+    kernel = tenon.kernel(f"Y[{','.join(output)}] = {product}", {"Y": result_format})
+    mine = partial(kernel, **dict(zip("ABC", [sparse, *dense], strict=False)))
     expected = mine() if result_format == "Dense" else mine().entries()[0]
-    text = source(subscripts, sparse.format, result_format, [x.shape for x in (sparse, *dense)])
+    text = source(
+        subscripts, sparse.format, result_format, [sparse.shape, *(x.shape for x in dense)]
+    )
     arrays = [*sparse._arrays[1:], *dense]
     theirs = {str(lanes): caller(build(text, lanes), arrays, expected) for lanes in (0, 8)}
     times = race({"Tenon": mine} | theirs, rounds=2, seconds=0.05)

@@ -4,16 +4,30 @@ NaN marks a value that the language leaves open, such as a missing entry times i
 large that rounding would decide it. Which entries there are is never open.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Subscripts = tuple[Any, ...]
+"""Labels and positions."""
 
 LABELS = "ijklrp"
 TYPES = ["int", "float", "double"]
 LARGEST = 1e5
 IDENTITIES = {"+": 0, "*": 1, "min": np.inf, "max": -np.inf, "any": 0}
-ADDS = {"+": np.add, "*": np.multiply, "min": np.minimum, "max": np.maximum, "any": np.maximum}
-MULS = {
+ADDS: dict[str, Any] = {
+    "+": np.add,
+    "*": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+    "any": np.maximum,
+}
+FUNCTIONS: dict[str, Any] = {"neg": np.negative, "abs": abs, "tanh": np.tanh, "exp": np.exp}
+MULS: dict[str, Any] = {
     "*": np.multiply,
     "+": np.add,
     "-": np.subtract,
@@ -30,13 +44,13 @@ class Node:
     """`op` is access, number, neg, a binary operator, a function, SUM, MIN or MAX."""
 
     op: str
-    operands: tuple = ()
+    operands: tuple["Node", ...] = ()
     name: str = ""
-    subscripts: tuple = ()
+    subscripts: Subscripts = ()
     number: float = 0
-    semiring: tuple = ()
+    semiring: tuple[str, ...] = ()
 
-    def __str__(self):
+    def __str__(self) -> str:
         if self.op == "access":
             return self.name + (f"[{','.join(map(str, self.subscripts))}]" * bool(self.subscripts))
         if self.op == "number":
@@ -53,17 +67,17 @@ class Node:
         return f"{parts[0]} {operator} {parts[1]}"
 
     @property
-    def is_sum(self):
+    def is_sum(self) -> bool:
         return self.op in ("+", "-")
 
     @property
-    def is_binary(self):
+    def is_binary(self) -> bool:
         return self.op in ("+", "-", "*", ".*", "/", "@")
 
-    def labels(self):
+    def labels(self) -> set[str]:
         if self.op == "access":
             return {s for s in self.subscripts if isinstance(s, str)}
-        inner = set().union(*[x.labels() for x in self.operands])
+        inner = {label for x in self.operands for label in x.labels()}
         if self.op in ("SUM", "MIN", "MAX"):
             return inner - set(self.subscripts) if self.subscripts else set()
         return inner
@@ -71,8 +85,8 @@ class Node:
 
 @dataclass
 class Tensor:
-    values: np.ndarray
-    stored: np.ndarray
+    values: Array
+    stored: Array
     type: str
     format: str
 
@@ -81,14 +95,14 @@ class Tensor:
 class Value:
     """`values` is right everywhere; `counts` says where it need not be zero."""
 
-    labels: set
-    values: np.ndarray
-    counts: np.ndarray
-    stored: np.ndarray
+    labels: set[str]
+    values: Array
+    counts: Array
+    stored: Array
     type: str | None
 
 
-def levels_of(format, rank):
+def levels_of(format: str, rank: int) -> list[tuple[str, int]]:
     """(kind, dimension) for each level."""
     named = {
         "Dense": ["D"] * rank,
@@ -103,7 +117,7 @@ def levels_of(format, rank):
     return [(p.split(":")[0], int(p.split(":")[1]) if ":" in p else n) for n, p in enumerate(parts)]
 
 
-def filled_out(stored, format):
+def filled_out(stored: Array, format: str) -> Array:
     """With the zeros that complete blocks and dense levels."""
     if format == "Dense":
         return np.ones_like(stored)
@@ -119,28 +133,30 @@ def filled_out(stored, format):
     return stored
 
 
-def common_type(x, y):
+def common_type(x: Value, y: Value) -> str | None:
     if x.type and y.type:
         return max(x.type, y.type, key=TYPES.index)
     number, other = (y, x) if x.type else (x, y)
     return "double" if other.type == "int" and (number.values % 1).any() else other.type
 
 
-def axes(labels):
+def axes(labels: Collection[str]) -> tuple[int, ...]:
     return tuple(LABELS.index(label) for label in labels)
 
 
 @dataclass
 class Oracle:
-    visits: dict
+    visits: dict[str, Array]
     """The coordinates that each label visits."""
-    tensors: dict = field(default_factory=dict)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
     largest: float = 1
 
-    def shape(self, labels):
+    def shape(self, labels: Collection[str]) -> list[int]:
         return [len(self.visits[label]) if label in labels else 1 for label in LABELS]
 
-    def make(self, labels, values, counts, stored, type):
+    def make(
+        self, labels: Collection[str], values: Any, counts: Any, stored: Any, type: str | None
+    ) -> Value:
         shape = self.shape(labels)
         values = np.broadcast_to(np.asarray(values, float), shape)
         is_open = abs(values) > LARGEST
@@ -149,9 +165,9 @@ class Oracle:
         )
         self.largest = np.max(abs(values), where=np.isfinite(values), initial=self.largest)
         spread = [np.broadcast_to(flags, shape) for flags in (counts, stored)]
-        return Value(set(labels), values, *spread, type)
+        return Value(set(labels), values, spread[0], spread[1], type)
 
-    def places(self, subscripts):
+    def places(self, subscripts: Subscripts) -> tuple[Array, ...]:
         return tuple(
             np.reshape(self.visits[s], self.shape(s))
             if isinstance(s, str)
@@ -159,25 +175,25 @@ class Oracle:
             for s in subscripts
         )
 
-    def read(self, node):
+    def read(self, node: Node) -> Value:
         tensor, places = self.tensors[node.name], self.places(node.subscripts)
         stored = tensor.stored[places]
         return self.make(node.labels(), tensor.values[places], stored, stored, tensor.type)
 
-    def sum(self, x, labels):
-        along = {"axis": axes(labels & x.labels), "keepdims": True}
+    def sum(self, x: Value, labels: set[str]) -> Value:
+        along: dict[str, Any] = {"axis": axes(labels & x.labels), "keepdims": True}
         if not along["axis"]:
             return x
         parts = x.values.sum(**along), x.counts.any(**along), x.stored.any(**along)
         return self.make(x.labels - labels, *parts, x.type)
 
-    def add(self, op, x, y):
+    def add(self, op: str, x: Value, y: Value) -> Value:
         values = MULS[op](x.values, y.values)
         flags = x.counts | y.counts, x.stored | y.stored
         return self.make(x.labels | y.labels, values, *flags, common_type(x, y))
 
-    def terms(self, node, outside, summed):
-        def term(part):
+    def terms(self, node: Node, outside: set[str], summed: set[str]) -> Value:
+        def term(part: Node) -> Value:
             return self.sum(self.evaluate(part, outside), summed)
 
         if not node.is_sum:
@@ -186,7 +202,7 @@ class Oracle:
             node.op, self.terms(node.operands[0], outside, summed), term(node.operands[1])
         )
 
-    def product(self, node, outside):
+    def product(self, node: Node, outside: set[str]) -> Value:
         left, right = node.operands
         x = self.evaluate(left, outside | right.labels())
         y = self.evaluate(right, outside | left.labels())
@@ -208,13 +224,14 @@ class Oracle:
         values = MULS[node.semiring[-1]](x.values, y.values)
         if len(node.semiring) == 1:
             return self.make(labels, np.where(both, values, 0), both, both, type)
-        add, along = node.semiring[0], {"axis": axes(shared), "keepdims": True}
+        add = node.semiring[0]
+        along: dict[str, Any] = {"axis": axes(shared), "keepdims": True}
         terms = self.make(labels, np.where(both, values, 0), both, both, type).values
         values = ADDS[add].reduce(terms, initial=IDENTITIES[add], where=both, **along)
         stored = both.any(**along)
         return self.make(labels - shared, values, stored | bool(IDENTITIES[add]), stored, type)
 
-    def reduction(self, node, outside):
+    def reduction(self, node: Node, outside: set[str]) -> Value:
         [operand], listed = node.operands, set(node.subscripts)
         own = listed or set(LABELS)
         if node.op == "SUM":
@@ -226,7 +243,7 @@ class Oracle:
         )
         return self.make(x.labels - own, values, True, True, x.type)
 
-    def evaluate(self, node, outside):
+    def evaluate(self, node: Node, outside: set[str]) -> Value:
         if node.op == "access":
             return self.read(node)
         if node.op == "number":
@@ -242,16 +259,18 @@ class Oracle:
             return replace(result, counts=x.counts, stored=x.stored) if stays_zero else result
         if rest:
             return self.add(node.op, x, rest[0])
-        values = {"neg": np.negative, "abs": abs, "tanh": np.tanh, "exp": np.exp}[node.op](x.values)
+        values = FUNCTIONS[node.op](x.values)
         type = "double" if x.type == "int" and node.op in ("tanh", "exp") else x.type
-        flags = (True, True) if node.op == "exp" else (x.counts, x.stored)
-        return self.make(x.labels, values, *flags, type)
+        everywhere = node.op == "exp"
+        return self.make(x.labels, values, x.counts | everywhere, x.stored | everywhere, type)
 
-    def value_of(self, node, kept):
+    def value_of(self, node: Node, kept: set[str]) -> Value:
         with np.errstate(all="ignore"):
             return self.terms(node, kept, set(LABELS) - kept)
 
-    def assign(self, target, op, node, mask=None, complement=False):
+    def assign(
+        self, target: Node, op: str, node: Node, mask: str | None = None, complement: bool = False
+    ) -> None:
         tensor = self.tensors[target.name]
         x = self.value_of(node, target.labels())
         if mask:

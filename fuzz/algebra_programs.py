@@ -3,6 +3,8 @@
 import copy
 import random
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -16,8 +18,10 @@ DTYPES = {"int": np.int32, "float": np.float32, "double": np.float64}
 FORMATS = {
     0: ["Dense"],
     1: ["Dense", "CSF", "COO"],
-    2: ["Dense", "CSR", "CSR", "CSC", "DCSR", "COO", "ELL", "BCSR(2,2)", "BCSR(3,2)", "CU,D", "CU:1,CU:0"],
-    3: ["Dense", "CSF", "COO", "ModeGeneric", "D,CU,CU", "D,D,CU", "CU,D,CU", "CU,CU,D", "D,CN,S", "D,CU,D", "CU:2,CU:0,CU:1"],
+    2: ["Dense", "CSR", "CSR", "CSC", "DCSR", "COO", "ELL",
+        "BCSR(2,2)", "BCSR(3,2)", "CU,D", "CU:1,CU:0"],
+    3: ["Dense", "CSF", "COO", "ModeGeneric", "D,CU,CU", "D,D,CU",
+        "CU,D,CU", "CU,CU,D", "D,CN,S", "D,CU,D", "CU:2,CU:0,CU:1"],
 }  # fmt: skip
 # The declared label of the dimensions that each label can index. `p` is a range.
 KINDS = {"i": "n", "j": "n", "k": "m", "l": "m", "r": "f", "p": "n"}
@@ -33,7 +37,7 @@ class Statement:
     method: str = ""
     repeats: int = 1
 
-    def __str__(self):
+    def __str__(self) -> str:
         mask = f"<{'!' * self.complement}{self.mask}{self.method}>" if self.mask else ""
         text = f"{self.target}{mask} {self.op} {self.value};"
         return text if self.repeats == 1 else f"for t in range({self.repeats}): {text} end"
@@ -42,7 +46,7 @@ class Statement:
 class Program:
     """With `chained`, statements read and update the results of earlier ones."""
 
-    def __init__(self, seed, length, chained):
+    def __init__(self, seed: int, length: int, chained: bool) -> None:
         self.random = draw = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.chained = chained
@@ -60,7 +64,10 @@ class Program:
             self.range = (0, self.sizes["n"], 1)
         self.is_static = draw.random() < 0.2
         self.types = draw.choice([["double"], ["double"], ["float"], ["int"], oracle.TYPES])
-        self.kinds, self.inputs, self.results, self.statements = {}, {}, {}, []
+        self.kinds: dict[str, tuple[str, ...]] = {}
+        self.inputs: dict[str, Tensor] = {}
+        self.results: dict[str, Tensor] = {}
+        self.statements: list[Statement] = []
         visits = {label: np.arange(self.sizes[kind]) for label, kind in KINDS.items()}
         self.oracle = Oracle(visits | {"p": np.arange(*self.range)})
         for _ in range(length):
@@ -69,7 +76,9 @@ class Program:
         self.outputs = [name for name in self.results if not chained or draw.random() < 0.4]
         self.outputs = list(dict.fromkeys([*self.outputs, self.statements[-1].target.name]))
 
-    def declare(self, group, kinds, type, density):
+    def declare(
+        self, group: dict[str, Tensor], kinds: tuple[str, ...], type: Any, density: float
+    ) -> str:
         name = f"{'A' if group is self.inputs else 'R'}{len(group)}"
         shape = [self.sizes[kind] for kind in kinds]
         format = self.random.choice(FORMATS[len(kinds)])
@@ -82,11 +91,13 @@ class Program:
         self.kinds[name] = kinds
         return name
 
-    def draw_input(self, kinds):
+    def draw_input(self, kinds: tuple[str, ...]) -> str:
         density = self.random.choice([0, 0.15, 0.4, 0.4, 0.7, 1])
         return self.declare(self.inputs, kinds, self.random.choice(self.types), density)
 
-    def draw_subscripts(self, pool, ranks):
+    def draw_subscripts(
+        self, pool: list[str], ranks: list[int]
+    ) -> tuple[oracle.Subscripts, tuple[str, ...]]:
         rank = self.random.choice(ranks)
         if rank <= len(pool) and self.random.random() < 0.9:
             labels = self.random.sample(pool, rank)
@@ -100,12 +111,12 @@ class Program:
         ]
         return tuple(subscripts), tuple(KINDS[label] for label in labels)
 
-    def draw_access(self, pool):
+    def draw_access(self, pool: list[str]) -> Node:
         subscripts, kinds = self.draw_subscripts(pool, [1, 1, 2, 2, 2, 2, 2, 3])
         known = [name for name in self.kinds if self.kinds[name] == kinds]
         if self.chained and self.results and self.random.random() < 0.4:
             name = self.random.choice(list(self.results)[-2:])
-            choices = [
+            choices: list[list[Any]] = [
                 [label for label in pool if KINDS[label] == kind] for kind in self.kinds[name]
             ]
             return Node(
@@ -119,7 +130,7 @@ class Program:
         )
         return Node("access", name=name, subscripts=subscripts)
 
-    def draw_expression(self, pool, size):
+    def draw_expression(self, pool: list[str], size: int) -> Node:
         draw = self.random
         if size == 1 and draw.random() < 0.85:
             return self.draw_access(pool)
@@ -157,7 +168,7 @@ class Program:
         op = draw.choice(
             ["*"] * 7 + ["+"] * 3 + ["-", ".*", ".*", "/", "@", "@", "@", "min", "max"]
         )
-        semiring = (draw.choice(list(oracle.ADDS)), draw.choice(list(oracle.MULS)))
+        semiring: tuple[str, ...] = (draw.choice(list(oracle.ADDS)), draw.choice(list(oracle.MULS)))
         semiring = ("any", "pair") if semiring[0] == "any" else semiring[draw.random() < 0.2 :]
         left = draw.randrange(1, size)
         return Node(
@@ -166,7 +177,7 @@ class Program:
             semiring=semiring,
         )
 
-    def draw_statement(self):
+    def draw_statement(self) -> Statement:
         draw = self.random
         pool = draw.sample("ijklr", draw.choice([1, 2, 3, 3, 3, 4]))
         if draw.random() < 0.12:
@@ -196,7 +207,7 @@ class Program:
         return statement
 
     @staticmethod
-    def interpret(statement, on):
+    def interpret(statement: Statement, on: Oracle) -> None:
         for _ in range(statement.repeats):
             on.assign(
                 statement.target,
@@ -206,7 +217,7 @@ class Program:
                 statement.complement,
             )
 
-    def arguments(self):
+    def arguments(self) -> dict[str, Tensor]:
         """A result that starts with entries is an argument too."""
         started = {
             name: tensor
@@ -215,9 +226,10 @@ class Program:
         }
         return self.inputs | started
 
-    def __str__(self):
-        def declaration(name, tensor):
-            return f"Tensor<{tensor.type}> {name}([{', '.join(self.kinds[name])}], {{{tensor.format}}})"
+    def __str__(self) -> str:
+        def declaration(name: str, tensor: Tensor) -> str:
+            labels = ", ".join(self.kinds[name])
+            return f"Tensor<{tensor.type}> {name}([{labels}], {{{tensor.format}}})"
 
         arguments = self.arguments()
         sized = {kind for name in arguments for kind in self.kinds[name] if not self.is_static}
@@ -234,7 +246,7 @@ class Program:
         parameters = ",\n      ".join(declaration(*item) for item in arguments.items())
         return f"def f({parameters}) {{\n  " + "\n  ".join(lines) + "\n}\n"
 
-    def check(self, folder, options):
+    def check(self, folder: Path, options: dict[str, Any]) -> None:
         path = folder / "drawn.ta"
         path.write_text(str(self))
         model = tenon.compile(path, **options)
@@ -245,7 +257,7 @@ class Program:
         for name in self.outputs:
             compare(name, results[name], self.oracle.tensors[name], tolerance)
 
-    def without(self, index):
+    def without(self, index: int) -> "Program":
         """The same with one statement fewer, for shrinking."""
         smaller = copy.copy(self)
         smaller.statements = self.statements[:index] + self.statements[index + 1 :]
@@ -255,7 +267,7 @@ class Program:
         return smaller
 
 
-def as_argument(tensor):
+def as_argument(tensor: Tensor) -> Any:
     values = tensor.values.astype(DTYPES[tensor.type])
     if tensor.format == "Dense":
         return values
@@ -263,7 +275,7 @@ def as_argument(tensor):
     return tenon.tensor(entries, tensor.format, shape=values.shape)
 
 
-def entries_of(result):
+def entries_of(result: Any) -> tuple[Any, Any, Any]:
     """In storage order, with each block as its first element."""
     if isinstance(result, tenon.Tensor):
         values, coordinates = result.entries()
@@ -273,7 +285,7 @@ def entries_of(result):
     return listed.data, listed.coords, [column[::step] for column in listed.coords]
 
 
-def compare(name, result, expected, tolerance):
+def compare(name: str, result: Any, expected: Tensor, tolerance: float) -> None:
     assert result.shape == expected.values.shape, f"{name} has the shape {result.shape}"
     assert result.dtype == DTYPES[expected.type], f"{name} has the type {result.dtype}"
     if expected.format != "Dense":

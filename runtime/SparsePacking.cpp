@@ -3,6 +3,7 @@
 #include "runtime/SparseStorage.h"
 
 #include "runtime/ElementTypes.h"
+#include "runtime/Libc.h"
 
 namespace tenon {
 namespace {
@@ -12,16 +13,27 @@ using enum LevelKind;
 /// Leaves room to multiply by an element's size.
 constexpr int64_t kMaxCount = int64_t(1) << 56;
 
+/// Touching fresh memory page by page takes longer than filling it.
+void preferHugePages(void *memory, uint64_t bytes) {
+  constexpr uint64_t kHugePage = 2 << 20;
+  uint64_t skipped = -uintptr_t(memory) % kHugePage;
+  if (memory && bytes >= 2 * kHugePage)
+    madvise(static_cast<char *>(memory) + skipped,
+            (bytes - skipped) & -kHugePage, runtime::kAdviseHugePages);
+}
+
 template <typename T> T *allocateArray(int64_t count) {
-  return count > kMaxCount
-             ? nullptr
-             : static_cast<T *>(__builtin_malloc(count * sizeof(T) + 1));
+  if (count > kMaxCount)
+    return nullptr;
+  void *memory = malloc(count * sizeof(T) + 1);
+  preferHugePages(memory, count * sizeof(T));
+  return static_cast<T *>(memory);
 }
 
 template <typename T> struct Scratch {
   explicit Scratch(int64_t count) : data(allocateArray<T>(count)) {}
   Scratch(const Scratch &) = delete;
-  ~Scratch() { __builtin_free(data); }
+  ~Scratch() { free(data); }
   T *data;
 };
 
@@ -37,6 +49,14 @@ struct SortKey {
 
 bool isSorted(const Entries &entries, const SortKey *first,
               const SortKey *last) {
+  if (last - first == 2 && first->divisor * first[1].divisor == 1) {
+    const int64_t *major = entries.coordinates[first->dimension],
+                  *minor = entries.coordinates[first[1].dimension];
+    for (int64_t at = 1; at < entries.count; ++at)
+      if (major[at] < major[at - 1] + (minor[at] < minor[at - 1]))
+        return false;
+    return true;
+  }
   for (int64_t at = 1; at < entries.count; ++at)
     for (const SortKey *key = first; key < last; ++key) {
       int64_t step = key->of(entries, at) - key->of(entries, at - 1);
@@ -65,7 +85,7 @@ bool sortByDigit(Entries &entries, SortKey key, int shift, int bits,
   Scratch<int64_t> starts(mask + 1);
   if (!starts.data)
     return false;
-  __builtin_memset(starts.data, 0, (mask + 1) * sizeof(int64_t));
+  memset(starts.data, 0, (mask + 1) * sizeof(int64_t));
   for (int64_t at = 0; at < entries.count; ++at)
     ++starts.data[places[at] = key.of(entries, at) >> shift & mask];
   for (int64_t digit = 0, sum = 0; digit <= mask; ++digit) {
@@ -100,6 +120,9 @@ public:
       return packSlots(store);
     if (format.rank == 2 && format.levels[1].kind == Blocks)
       return packBlocks(store);
+    if (format.rank == 2 && format.levels[0].kind == Dense &&
+        format.levels[1].kind == Compressed)
+      return packRows(store);
     return packLevels(store);
   }
 
@@ -164,12 +187,33 @@ private:
     return true;
   }
 
+  /// What `packLevels` does for CSR and CSC, where entry i has position i.
+  template <typename Store> bool packRows(Store store) {
+    if (view.levelSize(0) > kMaxCount)
+      return false;
+    const int64_t *rows = entries.coordinates[format.levels[0].dimension];
+    const int64_t *columns = entries.coordinates[format.levels[1].dimension];
+    Index *positions = numbers(view.levels[1].positions),
+          *stored = numbers(view.levels[1].coordinates);
+    int64_t row = 0, count = entries.count;
+    for (int64_t at = 0; writes && at < count; ++at) {
+      while (row <= rows[at])
+        positions[row++] = at;
+      stored[at] = columns[at];
+      store(at, at);
+    }
+    closed[1] = row;
+    counts[1] = view.levels[1].coordinates.count = view.values.count = count;
+    finish(1, view.levelSize(0));
+    return true;
+  }
+
   template <typename Store> bool packSlots(Store store) {
     SparseView::Span &slots = view.levels[1].coordinates;
     int64_t rows = view.levelSize(0);
     int64_t width = writes && rows ? slots.count / rows : 0;
     if (writes && slots.count)
-      __builtin_memset(slots.data, -1, slots.count * sizeof(Index));
+      memset(slots.data, -1, slots.count * sizeof(Index));
     for (int64_t at = 0, slot = 0; at < entries.count; ++at) {
       slot = at && coordinate(0, at) == coordinate(0, at - 1) ? slot + 1 : 0;
       width = slot < width ? width : slot + 1;
@@ -216,8 +260,8 @@ private:
 
 Entries::~Entries() {
   for (int64_t *array : coordinates)
-    __builtin_free(array);
-  __builtin_free(values);
+    free(array);
+  free(values);
 }
 
 bool Entries::allocate(int64_t newRank, int64_t newType, int64_t capacity) {
@@ -268,8 +312,13 @@ bool Entries::sort(const SparseView &view) {
 void Entries::addUpDuplicates() {
   withValueType(type, [&]<typename Value>(Value) {
     auto *numbers = static_cast<Value *>(values);
+    // Nothing moves before the first two entries that could be alike.
     int64_t kept = 0;
-    for (int64_t at = 0; at < count; ++at) {
+    for (; rank && kept + 1 < count; ++kept)
+      if (coordinates[0][kept] == coordinates[0][kept + 1] &&
+          coordinates[rank - 1][kept] == coordinates[rank - 1][kept + 1])
+        break;
+    for (int64_t at = kept; at < count; ++at) {
       bool repeats = kept > 0;
       for (int64_t axis = rank - 1; repeats && axis >= 0; --axis)
         repeats = coordinates[axis][at] == coordinates[axis][kept - 1];
@@ -304,9 +353,11 @@ TenonStatus Entries::arrange(SparseView &view) {
 
 void Entries::pack(const SparseView &measured) const {
   SparseView view = measured;
+  view.forEachArray([](SparseView::Span span, TenonType stored) {
+    preferHugePages(span.data, span.count * elementInfo(stored).bytes);
+  });
   if (view.values.count > count)
-    __builtin_memset(view.values.data, 0,
-                     view.values.count * elementInfo(type).bytes);
+    memset(view.values.data, 0, view.values.count * elementInfo(type).bytes);
   withIndexType(view.indexType, [&]<typename Index>(Index) {
     // Values are only copied, so their width is all that matters.
     withIndexType(elementInfo(type).bytes == 4 ? TENON_I32 : TENON_I64,

@@ -76,11 +76,11 @@ def _kernel(
 def _typical(operands: dict[str, tuple[Storage, Arrays]]) -> tuple[str, ...]:
     """Sizes rounded to powers of 2, so that similar calls share a kernel."""
 
-    def rounded(count: int) -> str:
-        return str(1 << max(0, (count * 4 // 3).bit_length() - 1))
+    def rounded(*counts: int) -> str:
+        return "x".join(str(1 << max(0, (count * 4 // 3).bit_length() - 1)) for count in counts)
 
     return tuple(
-        f"--typical={name}={'x'.join(map(rounded, _tensor.shape_of(arrays)))}:{rounded(arrays[-1].size)}"
+        f"--typical={name}={rounded(*_tensor.shape_of(arrays))}:{rounded(arrays[-1].size)}"
         for name, (_, arrays) in operands.items()
     )
 

@@ -62,13 +62,9 @@ class Kernel:
     def _run(
         self, operands: Mapping[str, tuple[Storage, Arrays]], is_wide: bool = False
     ) -> list[tuple[str, list[_tensor.Array]]]:
-        key = (
-            is_wide,
-            *[
-                (name, storage, arrays[0].ndim if not storage[2] else arrays[0].size)
-                for name, (storage, arrays) in operands.items()
-            ],
-        )
+        key: tuple[object, ...] = (is_wide,)
+        for name, (storage, arrays) in operands.items():
+            key += name, storage, len(arrays[0]) if storage[2] else arrays[0].ndim
         variant = self._variants.get(key)
         if variant is None:
             variant = self._variants[key] = self._compile(operands, is_wide)
@@ -83,6 +79,8 @@ class Kernel:
                 raise
             return self._run(operands, is_wide=True)
         assert results is not None
+        if len(variant.outputs) == 1:
+            return [(variant.outputs[0][0], results)]
         outputs = []
         for format, count in variant.outputs:
             outputs.append((format, results[:count]))

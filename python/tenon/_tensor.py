@@ -20,6 +20,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     name: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name in ("f64", "f32", "i64", "i32")
 }
 TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_DENSE = {dtype: ("Dense", name, 0) for name, dtype in DTYPES.items()}
 
 
 class Tensor:
@@ -125,7 +126,8 @@ def to_numpy(value: Any, name: str) -> Array:
 
 
 def _ready(array: Array, dtype: np.dtype[Any]) -> Array:
-    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype == dtype:
         return array
     return array.astype(dtype, order="C")
 
@@ -171,11 +173,13 @@ def stored(value: Any, name: str) -> tuple[Storage, Arrays]:
     """Any operand as it is, with no copy where a kernel can take its arrays."""
     if type(value) is Tensor:
         return value._storage, value._arrays
-    if type(value) is not np.ndarray and is_scipy(value):
+    if type(value) is np.ndarray and (storage := _DENSE.get(value.dtype)):
+        return storage, (_ready(value, value.dtype),)
+    if is_scipy(value):
         format, arrays = _from_scipy(value, name)
         return _storage_of(format, arrays), arrays
     array = _values(to_numpy(value, name), name)
-    return ("Dense", TYPE_NAMES[array.dtype], 0), (array,)
+    return _DENSE[array.dtype], (array,)
 
 
 def changed(have: Storage, arrays: Arrays, want: Storage, name: str) -> Arrays:
@@ -235,7 +239,7 @@ def result_of(format: str, arrays: Sequence[Array]) -> Any:
 def _is_entry_list(value: object) -> bool:
     if not isinstance(value, tuple) or len(value) != 2 or not np.iterable(value[1]):
         return False
-    return len(value[1]) > 0 and np.iterable(value[1][0])
+    return np.iterable(next(iter(value[1]), None))
 
 
 def tensor(

@@ -1,3 +1,4 @@
+#include "Builder/Passes.h"
 #include "Dialect/IT/Passes.h"
 #include "Dialect/IT/Tree.h"
 
@@ -8,7 +9,8 @@ namespace {
 
 /// Collects the terms of the loops from `first` inward in a workspace, which
 /// the result then takes. It is a row if one of those loops is the result's.
-void collect(ComputeOp statement, Value first, std::optional<Reduction> outer) {
+void collectTerms(ComputeOp statement, Value first,
+                  std::optional<Reduction> outer) {
   size_t depth = depthOf(first);
   IndicesOp loops = splitAt(first);
   Access target = targetOf(statement);
@@ -43,18 +45,65 @@ void addWorkspace(TreeOp tree) {
     return;
   if (ta::isSparse(target.tensor)) {
     if (std::count_if(firstReduced, labels.end(), isKept) <= 1)
-      collect(statement, *firstReduced, {});
+      collectTerms(statement, *firstReduced, {});
     return;
   }
   auto *innerReduced = llvm::find_if(llvm::reverse(labels), isKept).base();
   if (innerReduced != labels.end())
-    collect(statement, *innerReduced,
-            innerReduced == firstReduced ? std::nullopt
-                                         : statement.getReduction());
+    collectTerms(statement, *innerReduced,
+                 innerReduced == firstReduced ? std::nullopt
+                                              : statement.getReduction());
+}
+
+/// In a sum over two loops, multiplies by the dense factors that the inner loop
+/// leaves the same only once it has ended.
+void takeOutFactors(ComputeOp statement) {
+  Access target = targetOf(statement);
+  Labels labels = labelsAround(statement);
+  if (statement.getReduction() != Reduction::Add ||
+      !isWorkspace(target.tensor) || !target.subscripts.empty() ||
+      labels.size() < labelsAround(target.tensor.getDefiningOp()).size() + 2)
+    return;
+  auto findFactors = [&] {
+    SmallVector<Access> found;
+    for (auto [number, input] : llvm::enumerate(inputsOf(statement)))
+      if (!ta::isSparse(input.tensor) && !isWorkspace(input.tensor) &&
+          !input.uses(labelsAround(statement).back()) &&
+          isLinearIn(statement, number))
+        found.push_back(input);
+    return found;
+  };
+  if (findFactors().empty())
+    return;
+
+  IndicesOp inner = splitAt(labels.back());
+  SmallVector<Access> inputs = inputsOf(statement), factors = findFactors();
+  BuilderScope scope(inner);
+  Access sum{buildWorkspace(getElementTypeOrSelf(target.tensor))};
+  builder().setInsertionPoint(statement);
+  buildStatement(sum, inputs, Reduction::Add, [&](ArrayRef<Element> in) {
+    SmallVector<Element> rest(in);
+    for (auto [element, input] : llvm::zip(rest, inputs))
+      if (llvm::is_contained(factors, input))
+        element.value = constant(1, element.value.type());
+    return repeatBody(statement, rest);
+  });
+  statement.erase();
+  factors.push_back(sum);
+  builder().setInsertionPointAfter(inner);
+  buildStatement(target, factors, Reduction::Add, [](ArrayRef<Element> in) {
+    Element product = in.back();
+    for (const Element &factor : in.drop_back())
+      product.value = product.value * factor.value;
+    return product;
+  });
 }
 
 } // namespace
 
-void addWorkspaces(func::FuncOp function) { function.walk(addWorkspace); }
+void addWorkspaces(func::FuncOp function) {
+  function.walk(addWorkspace);
+  llvm::for_each(collect<ComputeOp>(function), takeOutFactors);
+}
 
 } // namespace tenon::it

@@ -1,8 +1,6 @@
 #include "Dialect/IT/Passes.h"
 #include "Dialect/IT/Tree.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 using namespace mlir;
 
 namespace tenon::it {
@@ -11,15 +9,6 @@ namespace {
 /// Past these, ordering the loops or merging the operands costs more than an
 /// intermediate tensor does.
 constexpr size_t kMostLabels = 6, kMostInputs = 12;
-
-/// Whether the statement's value is the input's times something else.
-bool isLinearIn(ComputeOp statement, unsigned input) {
-  Value value = statement.getBody().getArgument(2 * input);
-  while (value.hasOneUse() &&
-         isa<arith::MulFOp, arith::MulIOp, arith::NegFOp>(*value.user_begin()))
-    value = value.user_begin()->getResult(0);
-  return value.hasOneUse() && isa<YieldOp>(*value.user_begin());
-}
 
 /// A sum of multiples of sums is one sum.
 bool joinsSums(ComputeOp consumer, unsigned input, ComputeOp producer) {

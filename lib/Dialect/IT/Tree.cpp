@@ -179,6 +179,14 @@ SetVector<Value> sourcesOf(Value value, ComputeOp statement) {
   return sources;
 }
 
+bool isLinearIn(ComputeOp statement, unsigned input) {
+  Value value = statement.getBody().getArgument(2 * input);
+  while (value.hasOneUse() &&
+         isa<arith::MulFOp, arith::MulIOp, arith::NegFOp>(*value.user_begin()))
+    value = value.user_begin()->getResult(0);
+  return value.hasOneUse() && isa<YieldOp>(*value.user_begin());
+}
+
 TreeOp soleProducer(ComputeOp consumer, const Access &input) {
   auto producer = input.tensor.getDefiningOp<TreeOp>();
   auto tree = consumer->getParentOfType<TreeOp>();

@@ -78,6 +78,8 @@ Presence presenceOf(ComputeOp statement);
 /// The body's arguments, and the values from outside, that `value` depends on.
 llvm::SetVector<mlir::Value> sourcesOf(mlir::Value value, ComputeOp statement);
 Element yieldOf(ComputeOp statement);
+/// Whether the statement's value is the input's times something else.
+bool isLinearIn(ComputeOp statement, unsigned input);
 
 /// The simple tree that computes an input for this statement alone, if its
 /// entries are the same whether they are stored or not.
