@@ -25,6 +25,12 @@ TreeAnalysis::TreeAnalysis(TreeOp tree)
           source.getParentRegion() == &statement.getBody() &&
           mlir::cast<BlockArgument>(source).getArgNumber() % 2 == 0;
   }
+  for (WorkspaceOp row : collect<WorkspaceOp>(tree))
+    if (ComputeOp writer = writerOf(row);
+        row.getSize() && !writer.getReduction() &&
+        labelsAround(writer).size() != labelsAround(row).size() + 1)
+      failAt(writer.getLoc(),
+             "without a reduction, a row is written by one loop");
   if (ta::isSparse(tree.getType()))
     checkResultOrder();
   else

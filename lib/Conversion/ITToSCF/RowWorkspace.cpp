@@ -68,7 +68,9 @@ Scalar RowWorkspace::identity() const {
 }
 
 void RowWorkspace::initialise() const {
-  values.fill(identity());
+  // Without a reduction, no value is read before it is written.
+  if (reduction)
+    values.fill(identity());
   used.fill(0);
   keys.fill(-1);
   bits.fill(0);
@@ -103,7 +105,7 @@ Scalar RowWorkspace::slotOf(Scalar coordinate, bool claims) const {
 void RowWorkspace::add(Scalar coordinate, Scalar value) const {
   Scalar slot = slotOf(coordinate, true), length = count.get();
   list.store(length, coordinate);
-  count.set(length + 1 - toIndex(used.load(slot)));
+  count.set(reduction ? length + 1 - toIndex(used.load(slot)) : length + 1);
   used.store(slot, 1);
   if (keepsValues)
     values.store(slot, reduction
@@ -126,7 +128,7 @@ void RowWorkspace::clear() const {
   shortLoop(0, count.get(), [&](Scalar step) {
     Scalar slot = positionAt({}, step);
     used.store(slot, 0);
-    if (keepsValues)
+    if (keepsValues && reduction)
       values.store(slot, identity());
   });
   count.set(0);
