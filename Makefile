@@ -6,7 +6,7 @@ PYTHON := $(VENV)/bin/python
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 export PATH := $(CURDIR)/$(BUILD)/bin:$(PATH)
 
-.PHONY: all packages python wheel jni jar test-java demo test test-lit test-unit test-python test-models lint lint-changed format bench fuzz clean
+.PHONY: all packages python wheel jni jar test-java demo test test-lit test-unit test-python test-models test-tflite lint lint-changed format bench fuzz clean
 .PHONY: sanitized test-sanitized fuzz-parsers
 
 all: $(BUILD)/build.ninja
@@ -24,6 +24,10 @@ $(PYTHON): | packages
 
 $(BUILD)/python-%.stamp: requirements/%.txt | $(PYTHON)
 	$(PYTHON) -m pip install --quiet -r $<
+	@touch $@
+
+$(BUILD)/python-tosa.stamp: requirements/tosa.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --no-deps -r $<
 	@touch $@
 
 debian-%: requirements/debian-%.txt
@@ -62,12 +66,17 @@ test-lit: all $(BUILD)/python-test.stamp
 test-java: jni
 	$(MAVEN) -f java package
 
-test-python: python jar debian-test
+test-python: python jar debian-test $(BUILD)/python-tosa.stamp
 	$(PYTHON) -m pytest -n auto
 
 # Downloads and exports about 3 GB of models, so `test` leaves it out.
 test-models: python $(BUILD)/python-bench.stamp
 	$(PYTHON) -m pytest test/models
+
+test-tflite: all
+	python3 -m venv $(BUILD)/tflite
+	$(BUILD)/tflite/bin/pip install --quiet -r requirements/tflite.txt
+	$(BUILD)/tflite/bin/python test/models/tflite_networks.py
 
 lint: python jni debian-lint
 	@$(PYTHON) scripts/lint.py
@@ -81,7 +90,7 @@ format: debian-lint $(BUILD)/python-test.stamp
 bench: python jar $(BUILD)/python-bench.stamp
 	@$(PYTHON) -m bench $(SUITES)
 
-fuzz: python
+fuzz: python $(BUILD)/python-tosa.stamp
 	$(PYTHON) -m fuzz --seconds $(or $(SECONDS),60) $(GENERATORS)
 
 # MLIR itself is not instrumented, so its allocators must not poison memory.
@@ -93,7 +102,7 @@ sanitized: packages debian-test
 	cmake -S . -B $(SANITIZED) -G Ninja -DTENON_SANITIZE=address,undefined,fuzzer-no-link
 	ninja -C $(SANITIZED) all tenon-unit-tests tenon-fuzz-parser
 
-test-sanitized: sanitized python
+test-sanitized: sanitized python $(BUILD)/python-tosa.stamp
 	$(SANITIZER_OPTIONS) $(SANITIZED)/bin/tenon-unit-tests --gtest_brief=1
 	$(SANITIZER_OPTIONS) TENON_BUILD=$(CURDIR)/$(SANITIZED) $(VENV)/bin/lit -sv test/lit
 	$(SANITIZER_OPTIONS) TENON_COMPILER=$(CURDIR)/$(SANITIZED)/bin/tenon $(PYTHON) -m pytest -n auto $(TESTS)

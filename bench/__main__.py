@@ -11,6 +11,7 @@ SUITES = {
     "footprint": "bench.footprint",
     "shapes": "bench.shapes",
     "pruned": "bench.pruned",
+    "tosa": "bench.tosa",
     "calls": "bench.calls",
     "java": "bench.java",
     "sparse": "bench.sparse",

@@ -61,10 +61,12 @@ Window windowOf(const Operator &node, const Tensor &x, ArrayRef<Dim> kernel,
   return window;
 }
 
+/// The specification rounds the sums to the result's type before it adds.
 Tensors withBias(const Operator &node, const Tensor &sums) {
-  Tensor bias = convert(node.input(2, 1), sums.element());
+  Tensor rounded = widen(convert(sums, node.resultType()));
+  Tensor bias = convert(node.input(2, 1), rounded.element());
   requireBroadcast(bias, sums.shape());
-  return {convert(sums + bias, node.resultType())};
+  return {convert(rounded + bias, node.resultType())};
 }
 
 Tensors convolution(const Operator &node, int64_t rank) {

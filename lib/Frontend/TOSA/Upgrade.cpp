@@ -127,6 +127,8 @@ private:
   Operation *build(OperationName current, TypeRange types) {
     OperationState state(location(), current, operands, types, {});
     Operation *created = builder().create(state);
+    if (!created->getPropertiesStorageSize())
+      return created;
     withDiagnostics(op->getContext(), [&] {
       return created->setPropertiesFromAttribute(
           attributes.getDictionary(op->getContext()),
