@@ -42,5 +42,5 @@ TEST(ChainOrder, CountsASparseOperandByItsEntries) {
 TEST(ChainOrder, MultipliesALongChainFromItsVector) {
   std::vector<double> sizes(15, 100);
   sizes.back() = 1;
-  EXPECT_EQ(orderMatrices(sizes).cost, 14 * (100 * 100 + 100));
+  EXPECT_EQ(orderMatrices(sizes).cost, 13 * (100 * 100 + 100));
 }
