@@ -72,7 +72,8 @@ def compare(
     """Gives each one's seconds, once all agree to 1e-3 of the largest output."""
     runners = {name: PEERS[name](path, feed, threads) for name in names}
     expected = runners["ONNX Runtime"]()
+    largest = max(np.abs(output).max(initial=0) for output in expected)
     for runner in runners.values():
         for actual, wanted in zip(runner(), expected, strict=True):
-            np.testing.assert_allclose(actual, wanted, 0, 1e-3 * np.abs(wanted).max(initial=0))
+            np.testing.assert_allclose(actual, wanted, 0, 1e-3 * largest)
     return race(runners, rounds=6, seconds=0.08, pause=threads > 1)

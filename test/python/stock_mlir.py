@@ -8,7 +8,7 @@ from products import run, tenon_command
 PASSES = """--convert-elementwise-to-linalg
   --one-shot-bufferize=bufferize-function-boundaries=true_function-boundary-type-conversion=identity-layout-map
   --convert-linalg-to-loops --expand-strided-metadata --lower-affine --arith-expand
-  --convert-scf-to-cf --convert-math-to-libm --llvm-request-c-wrappers --convert-to-llvm
+  --convert-scf-to-cf --llvm-request-c-wrappers --convert-math-to-libm --convert-to-llvm
   --reconcile-unrealized-casts --emit-bytecode"""
 
 
