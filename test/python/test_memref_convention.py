@@ -123,3 +123,22 @@ def test_the_installed_package_builds_the_examples(tmp_path):
     assert "3 and 2" in printed.partition("with 3 and 2 elements:")[2]
     assert run(tmp_path / "build/network", cwd=tmp_path).stdout == "vertical 2, horizontal 0\n"
     assert "stripes" in tenon_command("info", tmp_path / "stripes.so").stdout
+
+
+def test_a_contiguous_argument_is_not_copied(tmp_path):
+    """Only the element that is read exists, so the sanitizer would report a copy."""
+    text = """func.func @first(%x: tensor<?xf32>) -> tensor<1xf32> {
+      %0 = tosa.slice %x {start = array<i64: 0>, size = array<i64: 1>}
+        : (tensor<?xf32>) -> tensor<1xf32>
+      return %0 : tensor<1xf32> }"""
+    compile_text(tmp_path, "head", text)
+    source = """
+    #include "head.h"
+    int main(void) {
+      float x = 7;
+      MemRef1D r = first(&x, &x, 0, 1 << 20, 1);
+      assert(*r.aligned == 7);
+      free(r.allocated);
+    }
+    """
+    run_c(tmp_path, PRELUDE + source, "head.so", flags=SANITIZED)

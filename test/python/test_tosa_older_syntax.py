@@ -150,6 +150,41 @@ def test_control_flow(tmp_path):
     assert [model(np.int32(3), np.bool_(c)) for c in (False, True)] == [192, -192]
 
 
+@pytest.mark.parametrize(
+    ("declare", "read", "write"),
+    [
+        ("tosa.variable @v = dense<1> : !t", "tosa.variable.read @v : !t",
+         "tosa.variable.write @v, %x : !t"),
+        ('"tosa.variable"() <{name = "v", type = !t, initial_value = dense<1> : !t}> : () -> ()',
+         '"tosa.variable.read"() <{name = "v"}> : () -> !t',
+         '"tosa.variable.write"(%x) <{name = "v"}> : (!t) -> ()'),
+    ],
+)  # fmt: skip
+def test_variables(tmp_path, declare, read, write):
+    body = f"%0 = {read}\n{write}\nreturn %0 : !t"
+    text = f"!t = tensor<2xi32>\n{declare}\nfunc.func @f(%x: !t) -> !t {{ {body} }}"
+    model = tenon.compile(written(tmp_path, text))
+    assert [model(np.int32([5, 6])).tolist() for _ in range(2)] == [[1, 1], [5, 6]]
+
+
+def test_open_sizes_and_ranks(tmp_path):
+    text = """
+    !v = tensor<4xf32>
+    !m = tensor<?x?xf32>
+    !t = tensor<?x?x?xf32>
+    !u = tensor<*xf32>
+    func.func @f(%t: !t, %m: !m, %x: tensor<?x3xf32>, %w: tensor<4x3xf32>, %b: !v) -> (!t, !u) {
+      %0 = tosa.add %t, %m : (!t, !m) -> !t
+      %1 = tosa.fully_connected %x, %w, %b : (tensor<?x3xf32>, tensor<4x3xf32>, !v) -> !u
+      %2 = tosa.sub %1, %b : (!u, !v) -> !u
+      return %0, %2 : !t, !u
+    }"""
+    shapes = [(2, 3, 4), (3, 4), (5, 3), (4, 3), (4,)]
+    t, m, x, w, b = (np.arange(np.prod(s), dtype=np.float32).reshape(s) for s in shapes)
+    total, product = tenon.compile(written(tmp_path, text))(t, m, x, w, b)
+    assert (total.tolist(), product.tolist()) == ((t + m).tolist(), (x @ w.T).tolist())
+
+
 def test_quantised_types_are_their_stored_integers(tmp_path):
     text = """
     !in = tensor<1x2x!quant.uniform<u8:f32, 0.5:128>>
@@ -178,6 +213,9 @@ def test_quantised_types_are_their_stored_integers(tmp_path):
         ("tosa.transpose %x, %x : (!t, !t) -> !t", "must be a constant"),
         ("tosa.clamp %x {min_fp = 0.0 : f32} : (!t) -> !t", "it has no min for its type"),
         ('tosa.tile %x {multiples = "two"} : (!t) -> !t', "must hold integers"),
+        ('"tosa.const"() {value = 3} : () -> !t', "Invalid attribute"),
+        ("tosa.abs %x : (!t) -> !t %z = tosa.negate %x : (!t) -> tensor<1xindex>", "or floats"),
+        ('"tosa.const"() : () -> !t %z = tosa.transpose %x, %y : (!t, !t) -> !t', "be a constant"),
         ("tosa.frobnicate %x : (!t) -> !t", "frobnicate"),
     ],
 )

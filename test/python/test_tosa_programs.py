@@ -199,3 +199,18 @@ def test_a_custom_operator_is_refused_by_name(tmp_path):
     error = tenon_command("compile", "m.mlir", "-o", "m.so", cwd=tmp_path, status=1).stderr
     assert "m.mlir:2:" in error
     assert 'the custom operator "warp" is not supported' in error
+
+
+@pytest.mark.parametrize(
+    ("element", "line", "message"),
+    [
+        ("ui8", "maximum %x, %x : (!t, !t)", "it takes no unsigned integers"),
+        ("f32", "clz %x : (!t)", "the operand must have integers"),
+        ("i32", "exp %x : (!t)", "exp needs a floating-point operand"),
+    ],
+)
+def test_a_type_without_a_meaning_is_refused(tmp_path, element, line, message):
+    function = f"func.func @f(%x: !t) -> !t {{ %y = tosa.{line} -> !t return %y : !t }}"
+    (tmp_path / "m.mlir").write_text(f"!t = tensor<3x{element}>\n{function}")
+    with pytest.raises(tenon.Error, match=rf"m\.mlir:2:.*{message}"):
+        tenon.compile(tmp_path / "m.mlir")

@@ -6,11 +6,11 @@ using namespace mlir;
 namespace tenon::tosa_lowering {
 namespace {
 
-/// Over the first `count` operands, which must have one rank.
+/// Over the first `count` operands. Their ranks can differ only where the
+/// source left them open, which older TOSA allowed.
 Tensor each(const Operator &node, size_t count,
             function_ref<Scalar(Operands)> body) {
-  for (size_t index : llvm::seq(count))
-    node.input(index, node.input(0).rank());
+
   return mapTo(node.resultType(), ArrayRef(node.tensors).take_front(count),
                body);
 }
@@ -168,7 +168,11 @@ void addElementwise(Lowerings &lowerings) {
   unary("abs", abs);
   unary("bitwise_not", operator~);
   unary("ceil", ceil);
-  unary("clz", apply<math::CountLeadingZerosOp>);
+  unary("clz", [](Scalar x) {
+    if (x.isFloat())
+      fail("the operand must have integers");
+    return apply<math::CountLeadingZerosOp>(x);
+  });
   unary("cos", apply<math::CosOp>);
   unary("erf", erf);
   unary("exp", exp);
@@ -205,8 +209,7 @@ void addElementwise(Lowerings &lowerings) {
       })};
     };
   lowerings["select"] = [](const Operator &node) -> Tensors {
-    int64_t rank = node.input(0).rank();
-    return {where(node.input(0), node.input(1, rank), node.input(2, rank))};
+    return {where(node.input(0), node.input(1), node.input(2))};
   };
   lowerings["arithmetic_right_shift"] = shiftRight;
   lowerings["cast"] = castTo;

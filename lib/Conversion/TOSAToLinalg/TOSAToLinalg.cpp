@@ -31,6 +31,23 @@ Type elementOf(Value value) {
   return computedType(getElementTypeOrSelf(value));
 }
 
+/// TOSA's arithmetic is signed, and would misread the top bit.
+void refuseUnsigned(Operation *op) {
+  using namespace tosa;
+  bool takesBytes =
+      isa<Conv2DOp, Conv3DOp, DepthwiseConv2DOp, TransposeConv2DOp, MatMulOp>(
+          op);
+  if (!takesBytes &&
+      !isa<AbsOp, ArgMaxOp, ArithmeticRightShiftOp, AvgPool2dOp, GreaterOp,
+           GreaterEqualOp, IntDivOp, MaxPool2dOp, MaximumOp, MinimumOp, MulOp,
+           NegateOp, ReduceMaxOp, ReduceMinOp, ResizeOp, TableOp>(op))
+    return;
+  for (Value operand : op->getOperands())
+    if (Type element = getElementTypeOrSelf(operand);
+        element.isUnsignedInteger() && !(takesBytes && element.isInteger(8)))
+      fail("it takes no unsigned integers; rescale or cast them first");
+}
+
 /// Checks what the source declares of a tensor's shape, and learns from it.
 Tensor conform(const Tensor &x, Type declared) {
   auto ranked = dyn_cast<RankedTensorType>(declared);
@@ -172,6 +189,7 @@ private:
   }
 
   void lowerOwn(Operation *op) {
+    refuseUnsigned(op);
     Operator node{op};
     for (Value operand : op->getOperands()) {
       bool isShape = isa<tosa::shapeType>(operand.getType());

@@ -50,7 +50,8 @@ std::string toGenericOldTOSA(StringRef text) {
     StringRef name = text.substr(5 + isGeneric, 64).take_while(isNameLetter);
     if (text.starts_with("//")) {
       take(text.find('\n'));
-    } else if (isGeneric && !keepsName(name) &&
+    } else if (isGeneric &&
+               (!keepsName(name) || name.starts_with("variable")) &&
                text.substr(6 + name.size()).starts_with("\"(")) {
       result += ("\"" + kOldDialect + ".").str();
       text = text.drop_front(6);

@@ -12,7 +12,10 @@ namespace {
 using Integers = SmallVector<int64_t>;
 
 Type storedElement(Value tensor) {
-  return withoutQuantisation(getElementTypeOrSelf(tensor));
+  Type element = withoutQuantisation(getElementTypeOrSelf(tensor));
+  if (!element.isIntOrFloat())
+    fail("its elements must be integers or floats");
+  return element;
 }
 
 Value constantOf(Type element, ArrayRef<int64_t> numbers) {
@@ -46,10 +49,25 @@ Integers withMinusOnes(Integers sizes) {
   return sizes;
 }
 
-Value reshaped(Value x, const Integers &sizes) {
+Value reshaped(Value x, const Integers &sizes, Value shape = {}) {
   return create<tosa::ReshapeOp>(
       RankedTensorType::get(sizes, getElementTypeOrSelf(x)), x,
-      shapeOf(withMinusOnes(sizes)));
+      shape ? shape : shapeOf(withMinusOnes(sizes)));
+}
+
+Value withLeadingOnes(Value x, size_t count) {
+  Integers own = sizesOf(x), sizes(count, 1);
+  llvm::append_range(sizes, own);
+  if (llvm::count(own, ShapedType::kDynamic) < 2)
+    return reshaped(x, sizes);
+  MLIRContext *context = x.getContext();
+  SmallVector<Value> parts = {shapeOf(Integers(count, 1))};
+  for (size_t axis : llvm::seq(own.size()))
+    parts.push_back(create<tosa::DimOp>(tosa::shapeType::get(context, 1), x,
+                                        builder().getI32IntegerAttr(axis)));
+  return reshaped(x, sizes,
+                  create<tosa::ConcatShapeOp>(
+                      tosa::shapeType::get(context, sizes.size()), parts));
 }
 
 Integers integersOf(Attribute attribute) {
@@ -84,6 +102,8 @@ public:
     if (auto properties =
             dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
       attributes.append(properties.getValue());
+    if (name.starts_with("variable"))
+      return;
     if (op->getNumResults() == 0 || op->getNumRegions() ||
         (operands.empty() && !name.starts_with("const") && name != "custom"))
       fail("its operands or results are missing");
@@ -96,16 +116,27 @@ public:
     name = llvm::StringSwitch<StringRef>(name)
                .Cases({"div", "int_div"}, "intdiv")
                .Case("reduce_prod", "reduce_product")
+               .Case("variable.read", "variable_read")
+               .Case("variable.write", "variable_write")
                .Default(name);
-    upgradeAttributes();
-    addZeroPoints();
-    upgradeOperands();
-    fitWindows();
+    if (name.starts_with("variable")) {
+      upgradeVariable();
+    } else {
+      upgradeAttributes();
+      addZeroPoints();
+      upgradeOperands();
+      fitWindows();
+    }
 
     SmallVector<Type> types(op->getResultTypes());
     Integers finalSizes;
     if (name == "fully_connected") {
-      finalSizes = sizesOf(op->getResult(0), 2);
+      if (operands.size() < 2)
+        fail("it has no weights");
+      finalSizes = isa<RankedTensorType>(types[0])
+                       ? sizesOf(op->getResult(0), 2)
+                       : Integers{sizesOf(operands[0], 2)[0],
+                                  sizesOf(operands[1], 2)[0]};
       types[0] = asConvolution(finalSizes);
     }
     auto known = RegisteredOperationName::lookup(("tosa." + name).str(),
@@ -116,9 +147,11 @@ public:
         name == "mul")
       equaliseRanks();
     SmallVector<Value> results = build(*known, types)->getResults();
-    op->replaceAllUsesWith(finalSizes.empty()
-                               ? results
-                               : SmallVector{reshaped(results[0], finalSizes)});
+    if (!finalSizes.empty()) {
+      results[0] = reshaped(results[0], finalSizes);
+      results[0].setType(op->getResult(0).getType());
+    }
+    op->replaceAllUsesWith(results);
     return name != oldName || !llvm::equal(operands, op->getOperands()) ||
            attributes.getDictionary(op->getContext()) != original;
   }
@@ -154,6 +187,18 @@ private:
     if (std::optional<Enum> value =
             text ? tosa::symbolizeEnum<Enum>(text) : std::nullopt)
       attributes.set(key, Attr::get(op->getContext(), *value));
+  }
+
+  void upgradeVariable() {
+    auto type = dyn_cast_or_null<TypeAttr>(attributes.get("type"));
+    auto tensor = type ? dyn_cast<RankedTensorType>(type.getValue()) : nullptr;
+    if (tensor) {
+      attributes.set("var_shape",
+                     builder().getIndexTensorAttr(tensor.getShape()));
+      attributes.set("type", TypeAttr::get(tensor.getElementType()));
+    }
+    if (name == "variable" && attributes.get("name"))
+      attributes.set("sym_name", attributes.erase("name"));
   }
 
   void upgradeAttributes() {
@@ -268,8 +313,13 @@ private:
   }
 
   static Integers constantIn(Value operand) {
+    // Not by folding, since nothing has been verified yet.
     DenseIntElementsAttr values;
-    if (!matchPattern(operand, m_Constant(&values)))
+    if (Operation *source = operand.getDefiningOp();
+        source && source->hasTrait<OpTrait::ConstantLike>())
+      values = source->getAttrOfType<DenseIntElementsAttr>(
+          isa<tosa::ConstOp>(source) ? "values" : "value");
+    if (!values)
       fail("an operand that is now a shape or an attribute must be a constant");
     return integersOf(values);
   }
@@ -338,8 +388,6 @@ private:
 
   /// Gives the convolution's type.
   Type asConvolution(const Integers &result) {
-    if (operands.size() < 2)
-      fail("it has no weights");
     for (Value &matrix : MutableArrayRef(operands).take_front(2)) {
       Integers sizes = sizesOf(matrix, 2);
       matrix = reshaped(matrix, {sizes[0], 1, 1, sizes[1]});
@@ -362,11 +410,8 @@ private:
         rank = std::max(rank, type.getRank());
     for (Value &tensor : tensors)
       if (auto type = dyn_cast<RankedTensorType>(tensor.getType());
-          type && type.getRank() < rank) {
-        Integers sizes(rank - type.getRank(), 1);
-        llvm::append_range(sizes, type.getShape());
-        tensor = reshaped(tensor, sizes);
-      }
+          type && type.getRank() < rank)
+        tensor = withLeadingOnes(tensor, rank - type.getRank());
   }
 
   Operation *op;
