@@ -4,6 +4,7 @@
 
 #include "Dialect/RT/RTOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -35,6 +36,9 @@ public:
         break;
       tensor = source;
     }
+    if (auto [first, its] = firstOfSameName(tensor, axis);
+        first != tensor || its != axis)
+      return read(first, its);
     return remember(tensor, axis, Kind::Extent,
                     [&] { return lookThrough(tensor, axis); });
   }
@@ -52,6 +56,33 @@ private:
     if (!dim || dim->terms.size() > 64)
       dim = Dim(Dim::Atom{kind, value, axis});
     return known[{value, axis}] = *dim;
+  }
+
+  /// Arguments' dimensions of one name are equal, since the runtime checks it.
+  static std::pair<Value, int64_t> firstOfSameName(Value tensor, int64_t axis) {
+    auto own = dyn_cast<BlockArgument>(tensor);
+    auto function =
+        own ? dyn_cast_or_null<func::FuncOp>(own.getOwner()->getParentOp())
+            : nullptr;
+    auto namesOf = [&](BlockArgument argument) {
+      auto type = dyn_cast<RankedTensorType>(argument.getType());
+      auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(),
+                                                        "tenon.dims");
+      return type && names ? names.getValue().take_front(type.getRank())
+                           : ArrayRef<Attribute>();
+    };
+    // While a pass replaces the arguments, their attributes do not line up.
+    if (!function ||
+        function.getNumArguments() != own.getOwner()->getNumArguments() ||
+        size_t(axis) >= namesOf(own).size())
+      return {tensor, axis};
+    auto name = dyn_cast<StringAttr>(namesOf(own)[axis]);
+    if (name && !name.empty())
+      for (BlockArgument argument : own.getOwner()->getArguments())
+        for (auto [position, other] : llvm::enumerate(namesOf(argument)))
+          if (other == name)
+            return {argument, position};
+    return {tensor, axis};
   }
 
   static Value sameShaped(Value tensor) {
