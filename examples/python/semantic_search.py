@@ -1,4 +1,4 @@
-"""Ranks sentences by meaning with MiniLM. Needs `huggingface_hub` and `tokenizers`."""
+"""Ranks sentences by meaning with MiniLM. Needs `huggingface_hub` and `tokenizers<1`."""
 
 import sys
 from typing import Any

@@ -4,7 +4,7 @@
 
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
-#include "Kernels/Contraction.h"
+#include "Kernels/BlockedContraction.h"
 #include "Kernels/PrunedProduct.h"
 #include "Kernels/Tile.h"
 #include "Kernels/VectorLoops.h"
@@ -61,6 +61,9 @@ private:
   std::unique_ptr<Work> plan(const Stage &stage) const {
     if (stage.pruned)
       return planPrunedProduct(stage.flattened(), target);
+    if (std::optional<Product> product = Product::of(stage);
+        product && stage.packsBlocks)
+      return planBlockedContraction(stage.flattened(), *product, target);
     return (isPackedProduct(stage) ? planContraction : planVectorLoops)(
         stage.flattened(), target);
   }
@@ -96,12 +99,14 @@ private:
     Operation *anchor = group.members.back().stage->anchor;
     BuilderScope scope(anchor);
     SetVector<Buffer *> read, written;
-    Dim flops, cycles;
+    Dim flops, cycles, scratchBytes = shrinkScratch(group);
     for (const Group::Member &member : group.members) {
       read.insert_range(member.stage->inputs());
       written.insert(member.stage->output());
       flops += flopsOf(*member.stage);
-      cycles += plan(*member.stage)->cycles();
+      std::unique_ptr<Work> work = plan(*member.stage);
+      cycles += work->cycles();
+      scratchBytes += work->scratchBytes();
     }
     read.set_subtract(written);
     written.remove_if(
@@ -112,7 +117,6 @@ private:
       inputs.push_back(tensorOf(buffer, false));
     for (Buffer *buffer : written)
       inits.push_back(tensorOf(buffer, true));
-    Dim scratchBytes = shrinkScratch(group);
     if (scratchBytes != 0)
       inits.push_back(empty(
           builder().getI8Type(),
@@ -143,9 +147,12 @@ private:
         [&](Scalar begin, Scalar end, Scalar worker) {
           builder().getInsertionBlock()->getParentOp()->setAttr(
               rt::kScheduled, builder().getUnitAttr());
-          if (alone)
-            return alone->emit(begin, end);
           Scalar offset = worker * scratchBytes.scalar();
+          if (alone) {
+            alone->scratch = compute.getBody()->getArguments().back();
+            alone->scratchOffset = offset;
+            return alone->emit(begin, end);
+          }
           for (auto &[original, small] : scratch) {
             small->memory = flatView(compute.getBody()->getArguments().back(),
                                      offset, *small);

@@ -100,7 +100,7 @@ private:
   /// Outermost first, and never a product's columns.
   static SmallVector<int> sharable(const Stage &stage) {
     if (stage.output()->stripAxis >= 0 || stage.inputs().empty() ||
-        stage.pruned)
+        stage.pruned || stage.packsBlocks)
       return {};
     SmallVector<int> loops = stage.activeLoops(false);
     sortByStep(loops, stage.stores[0].access.address());
@@ -144,7 +144,7 @@ private:
 
   bool join(Open &group, const Stage &stage) const {
     if (group.members.size() == kMaxMembers || stage.pruned ||
-        stage.output()->stripAxis >= 0)
+        stage.packsBlocks || stage.output()->stripAxis >= 0)
       return false;
     Group joined = group;
     Group::Member added{&stage};

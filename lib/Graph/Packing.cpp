@@ -4,7 +4,7 @@
 
 #include "Graph/Graph.h"
 
-#include "Kernels/Contraction.h"
+#include "Kernels/BlockedContraction.h"
 
 using namespace mlir;
 
@@ -56,11 +56,7 @@ private:
   /// A strided depth takes a cache line, or a page, for each step.
   bool shouldCopyLeft() const {
     const Access &left = accessOf(product.left);
-    bool hasWindow = llvm::any_of(left.indices, [&](const Linear &index) {
-      return (index.loops() & maskOf(depth)) &&
-             (index.loops() & ~maskOf(depth));
-    });
-    return !hasWindow && typical(stage->count(depth)) >= 32 &&
+    return !hasWindow(*stage, left) && typical(stage->count(depth)) >= 32 &&
            std::abs(left.address().step(depth.back()).estimate(256)) > 4 &&
            typical(stage->loops[product.column].extent) >= 48;
   }
@@ -145,9 +141,14 @@ private:
 } // namespace
 
 void packOperands(Graph &graph) {
-  for (auto stage = graph.stages.begin(); stage != graph.stages.end(); ++stage)
-    if (std::optional<Product> product = Product::of(*stage))
+  for (auto stage = graph.stages.begin(); stage != graph.stages.end();
+       ++stage) {
+    std::optional<Product> product = Product::of(*stage);
+    if (product && suitsBlocks(*stage, *product))
+      stage->packsBlocks = true;
+    else if (product)
       Packer(graph, stage, *product).pack();
+  }
 }
 
 } // namespace tenon::tuned

@@ -17,6 +17,9 @@ struct Product {
   static std::optional<Product> of(const Stage &stage);
 };
 
+/// Whether an axis runs with both a parallel and a reduced loop.
+bool hasWindow(const Stage &stage, const Access &access);
+
 /// Whether a stage's right operand is in strips, ready for `planContraction`.
 bool isPackedProduct(const Stage &stage);
 

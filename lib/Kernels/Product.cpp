@@ -15,13 +15,6 @@ int loadBehind(const Stage &stage, int number) {
   return stage.nodes[number].isPlainLoad() ? number : -1;
 }
 
-bool hasWindow(const Stage &stage, const Access &access) {
-  uint64_t reduced = maskOf(stage.activeLoops(true));
-  return llvm::any_of(access.indices, [&](const Linear &index) {
-    return (index.loops() & reduced) && (index.loops() & ~reduced);
-  });
-}
-
 /// The share of the peak that one way round can reach, roughly.
 double merit(const Stage &stage, const Product &product) {
   const Access &right = stage.nodes[product.right].access;
@@ -45,6 +38,13 @@ double merit(const Stage &stage, const Product &product) {
 }
 
 } // namespace
+
+bool hasWindow(const Stage &stage, const Access &access) {
+  uint64_t reduced = maskOf(stage.activeLoops(true));
+  return llvm::any_of(access.indices, [&](const Linear &index) {
+    return (index.loops() & reduced) && (index.loops() & ~reduced);
+  });
+}
 
 std::optional<Product> Product::of(const Stage &stage) {
   int reduction = stage.reduction();

@@ -141,6 +141,8 @@ struct Stage {
   /// Where it is set, the stage runs only if this one element is NaN.
   Buffer *onlyIfNaN = nullptr;
   std::optional<PrunedWeights> pruned;
+  /// A product whose kernel packs the operands itself, block by block.
+  bool packsBlocks = false;
 
   /// Gives the loop's counter.
   Linear addLoop(const Dim &extent, bool isReduction = false);

@@ -81,10 +81,13 @@ Target describe(Architecture architecture, const std::string &cpu) {
   }
   if (target.vectorBytes == 64 || !target.isX86())
     target.vectorRegisters = 32;
-  if (long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); native && bytes > 0)
-    target.l1Bytes = bytes;
-  if (long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); native && bytes > 0)
-    target.l2Bytes = bytes;
+  // Virtual machines report all sorts, and kernels size their buffers by these.
+  auto learn = [&](int64_t &bytes, int name, long least, long most) {
+    if (long found = sysconf(name); native && found > 0)
+      bytes = std::clamp(found, least, most) & -4096;
+  };
+  learn(target.l1Bytes, _SC_LEVEL1_DCACHE_SIZE, 16 << 10, 128 << 10);
+  learn(target.l2Bytes, _SC_LEVEL2_CACHE_SIZE, 256 << 10, 4 << 20);
   return target;
 }
 

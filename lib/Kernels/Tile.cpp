@@ -305,6 +305,11 @@ Scalar lanesOf(Value vector, int64_t first, int64_t count) {
       .getResult();
 }
 
+Scalar firstLanes(Scalar count, int64_t lanes) {
+  Type i32 = builder().getI32Type();
+  return laneNumbers(i32, lanes) < cast(count, i32);
+}
+
 int64_t costOf(const Node &node) {
   if (node.kind == Node::Kind::Constant || node.kind == Node::Kind::Outer)
     return 0;
@@ -368,11 +373,8 @@ Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
     ifReached(bundles, *left / unit, {});
   else if (!left)
     run(bundles.scalar(), units, 1);
-  if (units != whole) {
-    Type i32 = builder().getI32Type();
-    ifReached(units, 1,
-              laneNumbers(i32, lanes) < cast((whole - units).scalar(), i32));
-  }
+  if (units != whole)
+    ifReached(units, 1, firstLanes((whole - units).scalar(), lanes));
   return carried;
 }
 

@@ -74,6 +74,8 @@ Scalar loadVector(mlir::Value memory, Scalar index, int64_t lanes);
 /// that spill a tile's sums. It is no instruction.
 void keepOrder();
 Scalar lanesOf(mlir::Value vector, int64_t first, int64_t count);
+/// A mask.
+Scalar firstLanes(Scalar count, int64_t lanes);
 void storeVector(Scalar value, mlir::Value memory, Scalar index);
 
 /// Operations in one round of the loops, roughly.

@@ -15,6 +15,12 @@ public:
   virtual Dim cycles() const = 0;
   virtual void emit(Scalar begin, Scalar end) = 0;
   virtual void emitAll() { emit(indexConstant(0), items().scalar()); }
+
+  /// What each thread needs for itself. Before `emit`, it is `scratchOffset`
+  /// bytes into `scratch`.
+  virtual int64_t scratchBytes() const { return 0; }
+  mlir::Value scratch;
+  Scalar scratchOffset;
 };
 
 } // namespace tenon::tuned

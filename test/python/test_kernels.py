@@ -47,6 +47,34 @@ def test_one_library_serves_every_size_of_product(cpu):
 
 
 @each_cpu
+@pytest.mark.parametrize(
+    ("subscripts", "element"),
+    [
+        ("ik,kj->ij", "double"),
+        ("bki,bjk->bij", "float"),
+        ("ikl,ljk->ij", "double"),
+        ("mki,kj->imj", "int32"),
+        ("jknl,lik->nij", "float"),
+        ("jlnk,ikml->minj", "int64"),
+    ],
+)
+def test_contractions_in_blocks(cpu, subscripts, element, monkeypatch):
+    """Small integers sum exactly. Each label in turn is empty, and longer than a block."""
+    monkeypatch.setenv("TENON_GUARD_PAGES", "1")
+    terms = subscripts.replace("->", ",").split(",")
+    a, b, y = (f"{element}[{','.join(term)}]" for term in terms)
+    body = f'p = Einsum<equation = "{subscripts}">(a, b)  y = Mul(p, p)'
+    product = tenon.compile(parse(f"g ({a} a, {b} b) => ({y} y) {{ {body} }}"), cpu=cpu, threads=3)
+    labels, numbers = sorted(set("".join(terms))), np.random.default_rng(0)
+    trials = [{label: size} for label in labels for size in (0, 1, 1101)]
+    for index, long in enumerate([*trials, {"i": 401, "j": 150, "k": 530, "l": 2, "m": 1, "n": 1}]):
+        sizes = {label: long.get(label, numbers.integers(2, 12)) for label in labels}
+        operands = [numbers.integers(-2, 3, [sizes[label] for label in t]) for t in terms[:2]]
+        given = [guarded(x.astype(product.inputs[0].dtype), index % 2) for x in operands]
+        np.testing.assert_array_equal(product(*given), np.einsum(subscripts, *operands) ** 2)
+
+
+@each_cpu
 @pytest.mark.parametrize("seed", range(10))
 def test_convolutions(cpu, seed):
     draw = random.Random(f"{cpu} {seed}")
