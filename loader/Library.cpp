@@ -1,6 +1,7 @@
 #include "loader/Library.h"
 
 #include "Support/File.h"
+#include "loader/SpareResults.h"
 #include "runtime/ThreadPool.h"
 
 #include <cstring>
@@ -15,7 +16,7 @@ namespace tenon {
 namespace {
 
 std::atomic<int> defaultThreadCount;
-constexpr TenonPool kSharedPool = {runtime::runOnPool};
+constexpr TenonPool kSharedPool = {runtime::runOnPool, takeSpareResult};
 
 /// dlopen faults on a file that was cut short, and calls a library for another
 /// architecture missing.
@@ -80,7 +81,10 @@ Library::Library(const std::string &path) : handle(nullptr, dlclose) {
     fail(path, ": there is not enough memory to load the library");
 }
 
-Library::~Library() { contents->destroy(instance); }
+Library::~Library() {
+  contents->destroy(instance);
+  freeSpareResults();
+}
 
 const TenonEntry &Library::entry(std::string_view name) const {
   if (name.empty() && entries().size() == 1)
@@ -147,7 +151,7 @@ std::vector<HostValue> Library::call(const TenonEntry &entry,
   for (HostValue &value : outputs)
     for (Array &array : value.arrays) {
       array.data = result->data;
-      array.owner.reset(result++->allocated, std::free);
+      array.owner.reset(result++->allocated, releaseResult);
     }
   return outputs;
 }

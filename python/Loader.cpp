@@ -1,6 +1,7 @@
 // The module tenon._loader. It passes flat arrays; the package does the rest.
 
 #include "loader/Library.h"
+#include "loader/SpareResults.h"
 #include "python/Sparse.h"
 
 #include <nanobind/nanobind.h>
@@ -131,8 +132,7 @@ public:
 
     nb::list outputs;
     for (const TenonArray &result : std::span(results, outputRanks.size())) {
-      nb::capsule owner(result.allocated,
-                        [](void *memory) noexcept { std::free(memory); });
+      nb::capsule owner(result.allocated, releaseResult);
       outputs.append(nb::ndarray<nb::numpy>(
           result.data, result.rank, reinterpret_cast<size_t *>(result.sizes),
           owner, nullptr, storageOf(result.type)));

@@ -123,6 +123,7 @@ Call::Call(TenonInstance *instance) : context(nullptr) {
   context->threads = threads ? threads : defaultThreads();
   context->weights = weights;
   context->instance = instance;
+  context->memory.reuse = instance->pool ? instance->pool->reuse : nullptr;
   context->trustsOutputs = false;
   if (!chosen)
     refuseCpu(*context);

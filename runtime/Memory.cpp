@@ -55,9 +55,9 @@ void *MemoryPool::allocate(uint64_t bytes) {
     }
   } else {
     bool huge = capacity >= kHugePage;
-    void *memory;
-    if (!posix_memalign(&memory, huge ? kHugePage : 64,
-                        capacity + sizeof(Block))) {
+    void *memory = huge && reuse ? reuse(capacity + sizeof(Block)) : nullptr;
+    if (memory || !posix_memalign(&memory, huge ? kHugePage : 64,
+                                  capacity + sizeof(Block))) {
       if (huge)
         madvise(memory, capacity, kAdviseHugePages);
       block = static_cast<Block *>(memory);

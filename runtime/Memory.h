@@ -19,6 +19,9 @@ public:
   void endCall();
   void destroy();
 
+  /// As in TenonPool.
+  void *(*reuse)(uint64_t bytes);
+
 private:
   struct Block;
   static constexpr int kClasses = 4 * 64;

@@ -94,6 +94,9 @@ typedef void (*TenonTask)(void *argument, int64_t begin, int64_t end,
 typedef struct TenonPool {
   void (*run)(TenonTask task, void *argument, int64_t count, int64_t grain,
               int32_t threads);
+  /* May be null. Gives the `allocated` of an earlier output that nobody needs
+   * now and that has about `bytes`, never fewer; or else null. */
+  void *(*reuse)(uint64_t bytes);
 } TenonPool;
 
 typedef struct TenonKernelTime {

@@ -1,6 +1,7 @@
 // The native methods of tenon.Native. Text travels as UTF-8 bytes.
 
 #include "loader/Library.h"
+#include "loader/SpareResults.h"
 
 #include <cstring>
 #include <jni.h>
@@ -133,7 +134,7 @@ JNIEXPORT void Java_tenon_Native_copy(JNIEnv *, jclass, jlong to, jlong from,
 }
 
 JNIEXPORT void Java_tenon_Native_free(JNIEnv *, jclass, jlong allocated) {
-  std::free(reinterpret_cast<void *>(allocated));
+  tenon::releaseResult(reinterpret_cast<void *>(allocated));
 }
 
 JNIEXPORT void Java_tenon_Native_setThreads(JNIEnv *, jclass, jint count) {

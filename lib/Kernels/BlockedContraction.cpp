@@ -26,8 +26,8 @@ namespace {
 constexpr int64_t kHeight = 6;
 /// A packed tile of the left operand is then 12 kB.
 constexpr int64_t kDepthBytes = 2048;
-/// Packing the right operand again for each block of rows then costs about 2%.
-constexpr int64_t kMostTiles = 64;
+/// Packing the right operand again for each block of rows then costs little.
+constexpr int64_t kMostTiles = 96;
 /// Bounds the list of columns, where the depth is short.
 constexpr int64_t kMostColumns = 512;
 constexpr int64_t kUnrolling = 4;
@@ -73,7 +73,8 @@ public:
     sumStride = toIndex(blocks > 1) * (kHeight * width());
 
     forLoop(begin, end, 1, [&](Scalar item) {
-      Values place = digitsOf(item, {stage.count(outer).scalar(), down, across});
+      Values place =
+          digitsOf(item, {stage.count(outer).scalar(), down, across});
       auto share = [](Scalar part, Scalar parts, Scalar whole) {
         return std::pair(divide(part * whole, parts),
                          divide((part + 1) * whole, parts));
@@ -89,8 +90,8 @@ public:
       forLoop(indexConstant(0), blocks, 1, [&](Scalar number) {
         block.isFirst = number == 0;
         block.isLast = number + 1 == blocks;
-        block.depth = listDepth(
-            number * step, min((number + 1) * step, paddedDepth().scalar()));
+        listDepth(block, number * step,
+                  min((number + 1) * step, paddedDepth().scalar()));
         packRight(block);
         forLoop(firstTile, lastTile, 1, [&](Scalar tile) {
           emitRows(block, tile * kHeight, (tile - firstTile) * block.panels);
@@ -105,13 +106,19 @@ private:
 
   struct Block {
     Counters origin;
-    Scalar panels, vectors, depth, isFirst, isLast;
+    Scalar panels, vectors, depth, leftLines, isFirst, isLast;
   };
 
   const Dim &extent(int loop) const { return stage.loops[loop].extent; }
   const Linear &output() const { return stage.stores[0].access.indices[0]; }
   static bool runsAlong(const Access &access, int loop) {
     return isLikelyUnit(access.indices[0].step(loop));
+  }
+  /// The one of `loops` along which `access` is contiguous, or -1.
+  static int unitLoop(const Access &access, ArrayRef<int> loops) {
+    const int *found =
+        llvm::find_if(loops, [&](int loop) { return runsAlong(access, loop); });
+    return found == loops.end() ? -1 : *found;
   }
   static Scalar divide(Scalar a, Scalar b) {
     return (a.asUnsigned() / b).asUnsigned(false);
@@ -131,16 +138,14 @@ private:
     sortByStep(depth, left.indices[0]);
     if (depth.empty() || !runsAlong(left, depth.back()))
       return sortByStep(depth, right.indices[0]);
-    for (int loop : ArrayRef(depth).drop_back())
-      if (runsAlong(right, loop))
-        splitLoop = loop;
+    splitLoop = unitLoop(right, ArrayRef(depth).drop_back());
   }
 
   int64_t width() const { return vectors * lanes; }
   Dim tiles() const { return ceilDiv(stage.count(rows), kHeight); }
+  Dim vectorsInRun() const { return ceilDiv(extent(columns.back()), lanes); }
   Dim columnVectors() const {
-    return stage.count(ArrayRef(columns).drop_back()) *
-           ceilDiv(extent(columns.back()), lanes);
+    return stage.count(ArrayRef(columns).drop_back()) * vectorsInRun();
   }
   Dim panels() const { return ceilDiv(columnVectors(), vectors); }
 
@@ -160,8 +165,9 @@ private:
   }
 
   Dim columnBlocks() const {
-    return ceilDiv(panels(), min(floorDiv(blockElements / width(), blockDepth()),
-                                 kMostColumns / width()));
+    return ceilDiv(panels(),
+                   min(floorDiv(blockElements / width(), blockDepth()),
+                       kMostColumns / width()));
   }
   /// More than the cache asks for, where that evens out the threads' shares.
   Dim rowBlocks() const {
@@ -198,6 +204,7 @@ private:
           MemRefType::get(count, builder().getIndexType()));
     };
     leftOffsets = list(mostDepth);
+    leftLines = list(mostDepth);
     rightOffsets = list(mostDepth);
     columnOffsets = list(kMostColumns / lanes);
     for (size_t count = columns.size(); columnCounters.size() < count;)
@@ -236,9 +243,9 @@ private:
       return llvm::map_to_vector<6>(
           loops, [&](int loop) { return all[loop].value(); });
     };
-    Values chosen = ifElse(
-        (4 * stage.count(depth)).scalar() >= stage.count(other).scalar(),
-        [&] { return take(own); }, [&] { return take(loops); });
+    Values chosen =
+        ifElse((4 * stage.count(depth)).scalar() >= stage.count(other).scalar(),
+               [&] { return take(own); }, [&] { return take(loops); });
     Counters counters(stage.loops.size());
     for (auto [loop, counter] : llvm::zip(loops, chosen))
       counters[loop] = counter;
@@ -259,7 +266,7 @@ private:
   /// A vector past the last repeats the last, and is not stored.
   void listColumns(const Block &block, Scalar first) {
     int column = columns.back();
-    Scalar inRun = ceilDiv(extent(column), lanes).scalar();
+    Scalar inRun = vectorsInRun().scalar();
     forLoop(indexConstant(0), block.panels * vectors, 1, [&](Scalar vector) {
       Scalar number = first + min(vector, block.vectors - 1),
              run = divide(number, inRun);
@@ -281,13 +288,13 @@ private:
                      lanes);
   }
 
-  /// Gives how many steps of `[first, last)` exist.
-  Scalar listDepth(Scalar first, Scalar last) {
+  /// Lists the steps of `[first, last)` that exist.
+  void listDepth(Block &block, Scalar first, Scalar last) {
     SmallVector<Scalar> radices;
     for (const Dim &radix : depthExtents())
       radices.push_back(radix.scalar());
-    return forLoop(
-        first, last, 1, {indexConstant(0)},
+    Values counts = forLoop(
+        first, last, 1, {indexConstant(0), indexConstant(0)},
         [&](Scalar position, Values count) -> Values {
           Values digits = digitsOf(position, radices);
           Counters counters(stage.loops.size());
@@ -300,43 +307,60 @@ private:
           }
           storeVector(offsetOf(left, counters), leftOffsets, count[0]);
           storeVector(offsetOf(right, counters), rightOffsets, count[0]);
-          return {exists + count[0]};
-        })[0];
+          storeVector(offsetOf(left, counters), leftLines, count[1]);
+          int unit = unitLoop(left, depth);
+          Scalar startsLine =
+              unit < 0 ? exists
+                       : exists & toIndex((counters[unit] & (line - 1)) == 0);
+          return {exists + count[0], startsLine + count[1]};
+        });
+    block.depth = counts[0];
+    block.leftLines = counts[1];
   }
 
   void packRight(const Block &block) {
     Dim stride = right.indices[0].step(columns.back());
-    auto copy = [&](Scalar vector, Scalar step) {
-      Scalar start = loadVector(columnOffsets, vector, 0) +
-                     loadVector(rightOffsets, step, 0),
-             count = lanesIn(vector);
-      auto whole = [&]() -> Values {
-        return {loadVector(right.buffer->memory, start, lanes)};
+    auto copy = [&](Scalar vector, Scalar firstStep, Scalar lastStep) {
+      Scalar column = loadVector(columnOffsets, vector, 0),
+             count = lanesIn(vector),
+             place = divide(vector, vectors) * panelStride +
+                     (vector & (vectors - 1)) * lanes;
+      auto copySteps = [&](bool isWhole) {
+        forLoop(firstStep, lastStep, 1, [&](Scalar step) {
+          Scalar start = column + loadVector(rightOffsets, step, 0);
+          storeVector(isWhole && stride == 1
+                          ? loadVector(right.buffer->memory, start, lanes)
+                          : gather(start, stride, isWhole ? lanes : count),
+                      packedRight, place + step * width());
+        });
       };
-      auto laneByLane = [&]() -> Values {
-        Values elements;
-        for (int64_t lane : llvm::seq(lanes))
-          elements.push_back(
-              loadVector(right.buffer->memory,
-                         start + min(count - 1, lane) * stride.scalar(), 0));
-        return {create<vector::FromElementsOp>(withLanes(type, lanes), elements)};
-      };
-      Values loaded = isLikelyUnit(stride)
-                          ? ifElse(stride.scalar() == 1 && count == lanes,
-                                   whole, laneByLane)
-                          : laneByLane();
-      storeVector(loaded[0], packedRight,
-                  divide(vector, vectors) * panelStride + step * width() +
-                      (vector & (vectors - 1)) * lanes);
+      ifThen(
+          count == lanes, [&] { copySteps(true); }, [&] { copySteps(false); });
     };
-    bool depthInside =
-        llvm::any_of(depth, [&](int loop) { return runsAlong(right, loop); });
+    // A few steps at a time, unless they are what lies together in memory.
+    Scalar steps = unitLoop(right, depth) >= 0 ? mostDepth : line;
     Scalar count = block.panels * vectors, zero = indexConstant(0);
-    forLoop(zero, depthInside ? count : block.depth, 1, [&](Scalar slow) {
-      forLoop(zero, depthInside ? block.depth : count, 1, [&](Scalar fast) {
-        depthInside ? copy(slow, fast) : copy(fast, slow);
+    Scalar skip = unitLoop(right, ArrayRef(columns).drop_back()) >= 0
+                      ? min(vectorsInRun().scalar(), count)
+                      : indexConstant(1);
+    forLoop(zero, block.depth, steps, [&](Scalar first) {
+      forLoop(zero, skip, 1, [&](Scalar start) {
+        forLoop(start, count, skip, [&](Scalar vector) {
+          copy(vector, first, min(first + steps, block.depth));
+        });
       });
     });
+  }
+
+  /// Lanes from `count` on repeat the last.
+  Scalar gather(Scalar start, const Dim &stride, Scalar count) const {
+    Values elements;
+    for (int64_t lane : llvm::seq(lanes))
+      elements.push_back(loadVector(
+          right.buffer->memory,
+          start + min(count - indexConstant(1), lane) * stride.scalar(), 0));
+    return create<vector::FromElementsOp>(withLanes(type, lanes), elements)
+        .getResult();
   }
 
   /// A row past the last repeats the last, and is not stored.
@@ -356,7 +380,23 @@ private:
                     packedLeft, step * kHeight + row);
     });
 
+    // The next tile's rows are fetched meanwhile, a part with each panel.
+    SmallVector<Scalar> nextStarts;
+    for (int64_t row : llvm::seq(kHeight))
+      if (unitLoop(left, rows) < 0 || row % (kHeight - 1) == 0)
+        nextStarts.push_back(
+            startOf(left, block) +
+            offsetOf(left, inBestOrder(firstRow + kHeight + row, rows, left,
+                                       columns)));
+    Scalar part = divide(block.leftLines + block.panels - 1, block.panels);
+
     forLoop(indexConstant(0), block.panels, 1, [&](Scalar panel) {
+      forLoop(panel * part, min((panel + 1) * part, block.leftLines), 1,
+              [&](Scalar index) {
+                Scalar offset = loadVector(leftLines, index, 0);
+                for (Scalar start : nextStarts)
+                  prefetch(left.buffer->memory, start + offset);
+              });
       Scalar kept = (firstSums + panel) * sumStride;
       multiply(block, panel, kept, count, kHeight);
       ifThen(block.isLast, [&] {
@@ -411,7 +451,8 @@ private:
           lanes));
     Value *sum = tile.begin();
     for (int64_t row = 0; sum != tile.end(); ++row) {
-      Scalar own = splat(loadVector(packedLeft, step * kHeight + row, 0), lanes);
+      Scalar own =
+          splat(loadVector(packedLeft, step * kHeight + row, 0), lanes);
       for (Scalar factor : factors) {
         *sum = multiplyAdd(own, factor, *sum);
         ++sum;
@@ -426,22 +467,32 @@ private:
       tile = tile.at(loop, block.origin[loop]);
     for (auto [loop, list] : llvm::zip(columns, columnCounters))
       tile = tile.at(loop, loadVector(list, vector, 0));
-    auto storeRows = [&](Value mask) {
-      for (auto [row, counters] : llvm::enumerate(lines))
-        ifThen(count > row, [&] {
-          Tile point = tile;
-          for (int loop : rows)
-            point = point.at(loop, counters[loop]);
-          point.mask = mask;
-          point.bind(reduction, point.origin(),
-                     loadVector(sums, kept + row * width(), lanes));
-          point.store(point.origin());
-        });
-    };
     Scalar present = lanesIn(vector);
     ifThen(
-        present == lanes, [&] { storeRows({}); },
-        [&] { storeRows(firstLanes(present, lanes)); });
+        present == lanes, [&] { storeRows(tile, lines, count, kept); },
+        [&] {
+          tile.mask = firstLanes(present, lanes);
+          storeRows(tile, lines, count, kept);
+        });
+  }
+
+  /// Each row is inside the test of the one before, so they share addresses.
+  void storeRows(const Tile &tile, ArrayRef<Counters> lines, Scalar count,
+                 Scalar kept) const {
+    Tile point = tile;
+    for (int loop : rows)
+      point = point.at(loop, lines[0][loop]);
+    point.bind(reduction, point.origin(), loadVector(sums, kept, lanes));
+    point.store(point.origin());
+    // The next tile's rows are too many streams for the processor to follow.
+    if (const Access &result = stage.stores[0].access; !rows.empty())
+      prefetch(result.buffer->memory,
+               point.address(result, point.origin()) +
+                   (output().step(rows.back()) * kHeight).scalar());
+    if (lines.size() > 1)
+      ifThen(count > 1, [&] {
+        storeRows(tile, lines.drop_front(), count - 1, kept + width());
+      });
   }
 
   Stage stage;
@@ -461,6 +512,8 @@ private:
   Value packedLeft, packedRight, sums;
   /// For each step of a block's depth, and for each vector of its columns.
   Value leftOffsets, rightOffsets, columnOffsets;
+  /// The left offsets that start a cache line.
+  Value leftLines;
   Values columnCounters;
   Scalar panelStride, sumStride;
 };

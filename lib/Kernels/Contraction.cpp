@@ -403,10 +403,8 @@ private:
       }
       if (prefetches()) {
         for (int64_t line : llvm::seq(prefetchLines()))
-          create<memref::PrefetchOp>(
-              right->buffer->memory,
-              (Scalar(sums.back()) + line * lineElements()).value(),
-              /*isWrite=*/false, /*localityHint=*/2, true);
+          prefetch(right->buffer->memory,
+                   Scalar(sums.back()) + line * lineElements());
         sums.back() = sums.back() + place.aheadStep;
       }
       return sums;

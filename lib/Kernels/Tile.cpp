@@ -71,6 +71,11 @@ void storeVector(Scalar value, Value memory, Scalar index) {
     create<memref::StoreOp>(value.value(), memory, index.value());
 }
 
+void prefetch(Value memory, Scalar index) {
+  create<memref::PrefetchOp>(memory, index.value(), /*isWrite=*/false,
+                             /*localityHint=*/2, /*isDataCache=*/true);
+}
+
 Tile::Tile(const Stage &stage, int vectorLoop, int64_t lanes)
     : stage(&stage), vectorLoop(lanes ? vectorLoop : -1), lanes(lanes),
       dependences(std::make_shared<std::vector<uint64_t>>(stage.dependences())),

@@ -76,6 +76,8 @@ void keepOrder();
 Scalar lanesOf(mlir::Value vector, int64_t first, int64_t count);
 /// A mask.
 Scalar firstLanes(Scalar count, int64_t lanes);
+/// Into L2. The index may be out of bounds.
+void prefetch(mlir::Value memory, Scalar index);
 void storeVector(Scalar value, mlir::Value memory, Scalar index);
 
 /// Operations in one round of the loops, roughly.

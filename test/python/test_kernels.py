@@ -67,7 +67,7 @@ def test_contractions_in_blocks(cpu, subscripts, element, monkeypatch):
     product = tenon.compile(parse(f"g ({a} a, {b} b) => ({y} y) {{ {body} }}"), cpu=cpu, threads=3)
     labels, numbers = sorted(set("".join(terms))), np.random.default_rng(0)
     trials = [{label: size} for label in labels for size in (0, 1, 1101)]
-    for index, long in enumerate([*trials, {"i": 401, "j": 150, "k": 530, "l": 2, "m": 1, "n": 1}]):
+    for index, long in enumerate([*trials, {"i": 601, "j": 150, "k": 530, "l": 2, "m": 1, "n": 1}]):
         sizes = {label: long.get(label, numbers.integers(2, 12)) for label in labels}
         operands = [numbers.integers(-2, 3, [sizes[label] for label in t]) for t in terms[:2]]
         given = [guarded(x.astype(product.inputs[0].dtype), index % 2) for x in operands]
