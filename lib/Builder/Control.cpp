@@ -97,6 +97,20 @@ void check(Scalar condition, const Twine &message) {
                          message.str());
 }
 
+Scalar laneNumbers(Type element, int64_t lanes) {
+  SmallVector<Attribute> numbers;
+  for (int64_t lane : llvm::seq(lanes))
+    numbers.push_back(IntegerAttr::get(element, lane));
+  return create<arith::ConstantOp>(
+             DenseElementsAttr::get(VectorType::get(lanes, element), numbers))
+      .getResult();
+}
+
+Scalar firstLanes(Scalar count, int64_t lanes) {
+  Type i32 = builder().getI32Type();
+  return laneNumbers(i32, lanes) < cast(count, i32);
+}
+
 void parallel(Scalar count, Scalar grain, StringRef label,
               function_ref<void(Scalar, Scalar, Scalar)> body, Value flops) {
   Block *block =

@@ -28,6 +28,11 @@ Values ifElse(Scalar condition, llvm::function_ref<Values()> then,
 /// condition that folds has none, so test `constantInteger` first.
 void check(Scalar condition, const llvm::Twine &message);
 
+/// 0, 1, 2 and so on.
+Scalar laneNumbers(mlir::Type element, int64_t lanes);
+/// The mask for a loop's last vector; `count` is at most `lanes`.
+Scalar firstLanes(Scalar count, int64_t lanes);
+
 /// `rt.parallel`: the body takes `(begin, end, worker)`.
 void parallel(Scalar count, Scalar grain, llvm::StringRef label,
               llvm::function_ref<void(Scalar, Scalar, Scalar)> body,

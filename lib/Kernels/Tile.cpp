@@ -11,15 +11,6 @@ Scalar toMemory(Scalar x) {
   return x.elementType().isInteger(1) ? cast(x, builder().getI8Type()) : x;
 }
 
-Scalar laneNumbers(Type element, int64_t lanes) {
-  SmallVector<Attribute> numbers;
-  for (int64_t lane : llvm::seq(lanes))
-    numbers.push_back(IntegerAttr::get(element, lane));
-  return create<arith::ConstantOp>(
-             DenseElementsAttr::get(VectorType::get(lanes, element), numbers))
-      .getResult();
-}
-
 /// Swaps ever smaller blocks across the diagonal.
 void transpose(MutableArrayRef<Scalar> rows) {
   int64_t lanes = rows.size();
@@ -308,11 +299,6 @@ Scalar lanesOf(Value vector, int64_t first, int64_t count) {
   return create<vector::ShuffleOp>(
              vector, vector, llvm::to_vector(llvm::seq(first, first + count)))
       .getResult();
-}
-
-Scalar firstLanes(Scalar count, int64_t lanes) {
-  Type i32 = builder().getI32Type();
-  return laneNumbers(i32, lanes) < cast(count, i32);
 }
 
 int64_t costOf(const Node &node) {

@@ -124,17 +124,19 @@ def kernel(
     *,
     outputs: Sequence[str] = (),
     threads: int | None = None,
+    cpu: str | None = None,
     optimize: bool = True,
 ) -> Any:
     """Makes a function of statements such as `y[i] = A[i,j] * x[j]`.
 
     Inputs have the formats and types of the arguments, and results are dense, unless `formats`
     says otherwise. It returns the last statement's result, or else the `outputs`. Text that
-    defines a function with `def` gives a `tenon.Model`. `optimize=False` is `-O0`.
+    defines a function with `def` gives a `tenon.Model`. `cpu` and `optimize` are as in `compile`.
     """
     if not isinstance(statements, str):
         raise Error(f"a kernel is made from text, not from a {type(statements).__name__}")
     options = [f"--result={name}" for name in outputs] + ["-O0"] * (not optimize)
+    options += [f"--cpu={cpu}"] if cpu else []
     if re.match(r"(\s|#.*\n)*def\s", statements):
         if formats:
             raise Error("a function declares its own formats")

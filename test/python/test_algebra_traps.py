@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse
 import tenon
 
+from fuzz.machine import runnable_cpus
+
 MATRICES = {"P": [[1, 0, 2], [0, 0, 0], [0, 3, 4]], "Q": [[0, 5, 6], [7, 0, 0], [0, 0, 0]]}
 VECTORS = {"x": [1, 2, 3], "z": [10, 20, 30], "c": [0, 5, 0]}
 CASES = {
@@ -91,6 +93,29 @@ def test_work_that_threads_share(format):
         kernel(A=tenon.tensor(a, format), x=x, X=wide), expected, strict=True
     ):
         assert_same(result, wanted)
+
+
+@pytest.mark.parametrize("cpu", runnable_cpus()[:-1])
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_rows_of_every_length_come_out_sorted(cpu, index, monkeypatch):
+    """Row i of the product has i entries, which arrive shuffled."""
+    monkeypatch.setenv("TENON_GUARD_PAGES", "1")
+    a = scipy.sparse.csr_array(np.tril(np.arange(1.0, 301), -1))
+    b = scipy.sparse.eye_array(300, format="csr")[np.random.default_rng(0).permutation(300)]
+    for matrix in (a, b):
+        matrix.indices, matrix.indptr = matrix.indices.astype(index), matrix.indptr.astype(index)
+    result = tenon.kernel("C[i,k] = A[i,j] * B[j,k]", {"C": "CSR"}, cpu=cpu, threads=3)(A=a, B=b)
+    expected = (a @ b).sorted_indices()
+    for name in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(result, name), getattr(expected, name))
+
+
+def test_large_results_reuse_memory_only_once_dropped():
+    a, wide = random_matrix(20000, 20000, 50000), np.ones((20000, 40))
+    kernel = tenon.kernel("Y[j,f] = A[i,j] * X[i,f]; Z[i,f] = A[i,j] * X[j,f]", outputs="YZ")
+    kept = [kernel(A=a, X=wide * turn)[turn % 2] for turn in range(8)]
+    for turn, result in enumerate(kept):
+        np.testing.assert_array_equal(result, (a if turn % 2 else a.T) @ wide * turn)
 
 
 @pytest.mark.parametrize("spread", [2**21, 2**40])

@@ -153,6 +153,15 @@ bool TreeAnalysis::isReadAlone(WorkspaceOp row) const {
          });
 }
 
+bool TreeAnalysis::onlyLengthCounts(WorkspaceOp row) const {
+  if (isLookup(row) || !isReadAlone(row))
+    return false;
+  const Subscript &read = accesses[*soleRead(*this, row)].subscripts[0];
+  SmallVector<ComputeOp> readers = statementsInside(loopsOf(read.index));
+  return read.isPlain() && readers.size() == 1 && readers[0] == result &&
+         !sourcesOf(yieldOf(result).present, result).contains(read.index);
+}
+
 bool TreeAnalysis::takesListedOnly(WorkspaceOp row) const {
   ComputeOp writer = writerOf(row);
   Value label = targetOf(writer).subscripts[0].index;

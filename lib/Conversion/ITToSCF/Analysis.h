@@ -28,6 +28,8 @@ public:
   bool isLookup(WorkspaceOp row) const;
   /// Whether the loop that reads the row has no other list to keep in step.
   bool isReadAlone(WorkspaceOp row) const;
+  /// Whether each of the row's entries gives the result one, wherever it is.
+  bool onlyLengthCounts(WorkspaceOp row) const;
   /// Whether only coordinates that an operand lists get into the row.
   bool takesListedOnly(WorkspaceOp row) const;
 

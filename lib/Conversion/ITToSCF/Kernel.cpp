@@ -156,6 +156,13 @@ private:
                   [&] { return select(chunk > 0, size, 0); });
   }
 
+  RowWorkspace::Keeps neededToCount(WorkspaceOp row) const {
+    using enum RowWorkspace::Keeps;
+    if (analysis.valuesDecideEntries || (shared && row->getParentOp() == tree))
+      return Values;
+    return analysis.onlyLengthCounts(row) ? Count : Coordinates;
+  }
+
   /// `around` takes a chunk's number and operands, and a function that emits
   /// its loops and says whether they cover a dense result.
   void
@@ -170,9 +177,8 @@ private:
       Walker::Operands own = operands;
       for (auto &[op, row] : rows) {
         own.rows[op] = std::make_shared<RowWorkspace>(row.forWorker(worker));
-        own.rows[op]->setKeepsValues(keepsValues ||
-                                     analysis.valuesDecideEntries ||
-                                     (shared && op->getParentOp() == tree));
+        own.rows[op]->setKeeps(keepsValues ? RowWorkspace::Keeps::Values
+                                           : neededToCount(op));
       }
       if (!rows.empty())
         ifThen(isReady.load(worker) == 0, [&] {
@@ -183,6 +189,8 @@ private:
           whole.assembler = nullptr;
           Walker(analysis, whole, vectorBytes).emitRoot({root.begin(), split});
         });
+      for (auto &[op, row] : rows)
+        own.rows[op]->resume();
       forLoop(begin, end, 1, [&](Scalar chunk) {
         around(chunk, own, [&] {
           std::optional<Range> range;

@@ -34,6 +34,9 @@ public:
   Scalar coordinateAt(Scalar step) const override {
     return coordinates.loadIndex(step);
   }
+  Scalar coordinateAhead(Scalar step, int64_t steps) const override {
+    return coordinateAt(min(step + steps, coordinates.length() - 1));
+  }
   bool repeats() const override { return repeating; }
   Scalar positionsBefore(Scalar parent) const override { return parent; }
 

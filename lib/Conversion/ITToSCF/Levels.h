@@ -39,6 +39,11 @@ public:
   }
   /// Whether consecutive steps can have the same coordinate.
   virtual bool repeats() const { return false; }
+  /// The coordinate some steps on, perhaps under a later parent; null where
+  /// that is not cheap to find.
+  virtual Scalar coordinateAhead(Scalar step, int64_t steps) const {
+    return {};
+  }
   /// About how many positions lie under the parents before this one, which may
   /// be one past the last.
   virtual Scalar positionsBefore(Scalar parent) const = 0;

@@ -16,6 +16,10 @@ static constexpr int64_t kLongList = 16, kPartialSums = 4;
 static constexpr int64_t kLeap = 16;
 /// The vector registers that hold a part of the result's row: half of AVX2's.
 static constexpr int64_t kRowRegisters = 8;
+/// Of a dense operand beyond this size, so many lines of the row that is so
+/// many steps away are prefetched.
+static constexpr int64_t kCachedBytes = 4 << 20, kLinesAhead = 5,
+                         kRowsAhead = 20;
 
 Scalar Walker::Driver::labelAt(Scalar step) const {
   return (level->coordinateAt(step) -
@@ -149,14 +153,6 @@ void Walker::emitDense(const Loop &loop, const Scope &scope) {
           [&](Scalar coordinate) { emitIteration(loop, coordinate, scope); });
 }
 
-static Value firstLanes(Scalar count, int64_t lanes) {
-  Type word = builder().getI64Type();
-  Value numbers = create<arith::ConstantOp>(DenseElementsAttr::get(
-      VectorType::get(lanes, word),
-      ArrayRef<int64_t>(llvm::to_vector(llvm::seq(lanes)))));
-  return Scalar(numbers) < cast(count, word);
-}
-
 /// Takes wide vectors while they fit, then narrower ones, then masked ones.
 /// Sums that are declared inside the loop become vectors, so a row of the
 /// result stays in registers while the loops inside run.
@@ -194,8 +190,8 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
   auto emitUpTo = [&](Scalar stop, int64_t width, bool isMasked) {
     if ((stop - next).constantInteger() != 0)
       forLoop(next, stop, width, [&](Scalar first) {
-        inner.lanes = {width,
-                       isMasked ? firstLanes(end - first, width) : Value()};
+        inner.lanes = {width, isMasked ? firstLanes(end - first, width).value()
+                                       : Value()};
         emitIteration(loop, first, inner);
       });
     next = stop;
@@ -214,9 +210,36 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
   }
 }
 
+/// A list picks rows of a dense operand in an order that no processor foresees.
+void Walker::prefetchRows(const Loop &loop, const Driver &driver, Scalar step,
+                          const Scope &scope) const {
+  for (int number : loop.accesses) {
+    const Access &access = analysis.accesses[number];
+    if (isWorkspace(access.tensor) || ta::isSparse(access.tensor) ||
+        access.subscripts.size() != 2 ||
+        access.subscripts[0] != driver.subscript ||
+        scope.cursors[number].level != 0 ||
+        !operands.tensors.lookup(access.tensor))
+      continue;
+    const StoredTensor &tensor = *operands.tensors.at(access.tensor);
+    int64_t line = 512 / tensor.values.elementType().getIntOrFloatBitWidth();
+    ifThen(tensor.values.length() > kCachedBytes / 64 * line, [&] {
+      Scalar row = driver.level->coordinateAhead(step, kRowsAhead);
+      if (row.isNull())
+        return;
+      Scalar first = tensor.levels[1]->positionsBefore(row),
+             last = tensor.levels[1]->positionsBefore(row + 1) - 1;
+      for (int64_t index : llvm::seq(kLinesAhead))
+        tensor.values.prefetch(min(first + index * line, last));
+    });
+  }
+}
+
 void Walker::emitList(const Loop &loop, const Driver &driver,
                       const Scope &scope) {
   auto visit = [&](Scalar step, Scope inner) {
+    if (vectorBytes && !isCounting())
+      prefetchRows(loop, driver, step, inner);
     Cursor &cursor = inner.cursors[driver.access];
     cursor = {cursor.level + 1,
               driver.level->positionAt(cursor, step),

@@ -15,6 +15,19 @@ static MemRefType flatType(Type element) {
   return MemRefType::get({ShapedType::kDynamic}, element);
 }
 
+static Value onStack(MemRefType type) {
+  Operation *kernel = builder().getInsertionBlock()->getParentOp();
+  while (!isa<rt::ParallelOp>(kernel))
+    kernel = kernel->getParentOp();
+  OpBuilder::InsertionGuard guard(builder());
+  builder().setInsertionPointToStart(&kernel->getRegion(0).front());
+  return create<memref::AllocaOp>(type);
+}
+
+Buffer Buffer::local(Type element, int64_t length) {
+  return Buffer(onStack(MemRefType::get(length, element)));
+}
+
 Buffer Buffer::allocate(Type element, Scalar length) {
   return Buffer(create<rt::AllocateOp>(flatType(element), length.value()));
 }
@@ -60,6 +73,11 @@ void Buffer::store(Scalar at, Scalar element, const Lanes &lanes) const {
     create<vector::MaskedStoreOp>(memref, at.value(), lanes.mask, stored);
 }
 
+void Buffer::prefetch(Scalar at) const {
+  create<memref::PrefetchOp>(memref, at.value(), /*isWrite=*/false,
+                             /*localityHint=*/3, /*isDataCache=*/true);
+}
+
 void Buffer::fill(Scalar element) const {
   forLoop(0, length(), 1, [&](Scalar at) { store(at, element); });
 }
@@ -73,15 +91,8 @@ void Buffer::fillInParallel(Scalar element) const {
 
 void Buffer::release() const { create<rt::ReleaseOp>(memref); }
 
-Variable::Variable(Scalar initial) {
-  {
-    Operation *kernel = builder().getInsertionBlock()->getParentOp();
-    while (!isa<rt::ParallelOp>(kernel))
-      kernel = kernel->getParentOp();
-    OpBuilder::InsertionGuard guard(builder());
-    builder().setInsertionPointToStart(&kernel->getRegion(0).front());
-    cell = create<memref::AllocaOp>(MemRefType::get({}, initial.type()));
-  }
+Variable::Variable(Scalar initial)
+    : cell(onStack(MemRefType::get({}, initial.type()))) {
   set(initial);
 }
 

@@ -21,6 +21,8 @@ public:
   Buffer() = default;
   explicit Buffer(mlir::Value memref) : memref(memref) {}
   static Buffer allocate(mlir::Type element, Scalar length);
+  /// On the stack; only inside an `rt.parallel`.
+  static Buffer local(mlir::Type element, int64_t length);
   /// The elements of a contiguous buffer of any rank.
   static Buffer flatten(mlir::Value memref);
 
@@ -33,6 +35,8 @@ public:
   Scalar loadIndex(Scalar at) const { return toIndex(load(at)); }
   /// An index is narrowed to the element type.
   void store(Scalar at, Scalar element, const Lanes &lanes = {}) const;
+  /// `at` may be out of bounds.
+  void prefetch(Scalar at) const;
   void fill(Scalar element) const;
   /// The same on the thread pool.
   void fillInParallel(Scalar element) const;

@@ -12,8 +12,11 @@ namespace tenon::it {
 static constexpr int64_t kAlwaysDirect = 1 << 18;
 /// Hashing pays once there are this many coordinates for each entry.
 static constexpr int64_t kSparsestDirect = 32;
+/// Up to so many vectors, comparing all pairs beats the runtime's sort.
+static constexpr int64_t kRankedVectors = 16;
 
-/// Keeps each worker's part on cache lines of its own.
+/// Keeps each worker's part on cache lines of its own, with room to read four
+/// vectors past its end.
 static Scalar padded(Scalar length) { return (length + 127) & -64; }
 
 RowWorkspace::RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers,
@@ -59,6 +62,7 @@ RowWorkspace RowWorkspace::forWorker(Scalar worker) const {
   narrow(own.keys, keyCount);
   narrow(own.bits, bitWords);
   own.count = Variable(indexConstant(0));
+  own.rowNumber = Variable(constant(0, list.elementType()));
   return own;
 }
 
@@ -74,6 +78,16 @@ void RowWorkspace::initialise() const {
   used.fill(0);
   keys.fill(-1);
   bits.fill(0);
+  if (keeps == Keeps::Count) {
+    list.fill(0);
+    list.store(slots, 1);
+  }
+}
+
+/// Between runs the row's number waits in the list's padding.
+void RowWorkspace::resume() const {
+  if (keeps == Keeps::Count)
+    rowNumber.set(list.load(slots));
 }
 
 /// Keys are never removed: the table has room for all that can come.
@@ -104,33 +118,74 @@ Scalar RowWorkspace::slotOf(Scalar coordinate, bool claims) const {
 /// Has no branch: the list takes every coordinate, and keeps only a new one.
 void RowWorkspace::add(Scalar coordinate, Scalar value) const {
   Scalar slot = slotOf(coordinate, true), length = count.get();
+  if (keeps == Keeps::Count) {
+    count.set(length +
+              toIndex(list.load(slot) != rowNumber.get()).asUnsigned(false));
+    return list.store(slot, rowNumber.get());
+  }
   list.store(length, coordinate);
   count.set(reduction ? length + 1 - toIndex(used.load(slot)) : length + 1);
   used.store(slot, 1);
-  if (keepsValues)
+  if (keeps == Keeps::Values)
     values.store(slot, reduction
                            ? ta::reduce(*reduction, values.load(slot), value)
                            : value);
 }
 
-void RowWorkspace::sort() const {
+/// A coordinate's place is the number of smaller ones. That is quadratic, but
+/// takes `lanes` coordinates at once and has no branch to mispredict.
+void RowWorkspace::sortByRank(int64_t lanes, int64_t longest) const {
   Scalar length = count.get();
-  ifThen(length > 1, [&] {
+  Buffer ranks = Buffer::local(list.elementType(), longest),
+         copy = Buffer::local(list.elementType(), longest);
+  forLoop(0, length, lanes, [&](Scalar first) {
+    Scalar own = list.load(first, {lanes});
+    Variable rank(constant(0, own.type()));
+    shortLoop(0, length, [&](Scalar other) {
+      rank.set(rank.get() + cast(list.load(other) < own, own.elementType()));
+    });
+    ranks.store(first, rank.get(), {lanes});
+    copy.store(first, own, {lanes});
+  });
+  shortLoop(0, length,
+            [&](Scalar at) { list.store(ranks.loadIndex(at), copy.load(at)); });
+}
+
+void RowWorkspace::sort(int64_t vectorBytes) const {
+  Scalar length = count.get();
+  auto inRuntime = [&] {
     create<rt::CallOp>(
         TypeRange(),
         list.elementType().isInteger(32) ? "tenon_sort_distinct_32"
                                          : "tenon_sort_distinct_64",
         ValueRange{list.value(), length, bits.value(), size, bitWords});
-  });
+  };
+  if (!vectorBytes)
+    return inRuntime();
+  int64_t lanes = vectorBytes * 8 / list.elementType().getIntOrFloatBitWidth();
+  ifThen(
+      length <= lanes, [&] { sortByRank(lanes, lanes); },
+      [&] {
+        ifThen(
+            length <= kRankedVectors * lanes,
+            [&] { sortByRank(4 * lanes, kRankedVectors * lanes); }, inRuntime);
+      });
 }
 
 void RowWorkspace::clear() const {
-  shortLoop(0, count.get(), [&](Scalar step) {
-    Scalar slot = positionAt({}, step);
-    used.store(slot, 0);
-    if (keepsValues && reduction)
-      values.store(slot, identity());
-  });
+  if (keeps == Keeps::Count) {
+    Scalar next = rowNumber.get() + 1;
+    ifThen(next == 0, [&] { list.fill(0); });
+    rowNumber.set(select(next == 0, 1, next));
+    list.store(slots, rowNumber.get());
+  } else {
+    shortLoop(0, count.get(), [&](Scalar step) {
+      Scalar slot = positionAt({}, step);
+      used.store(slot, 0);
+      if (keeps == Keeps::Values && reduction)
+        values.store(slot, identity());
+    });
+  }
   count.set(0);
 }
 

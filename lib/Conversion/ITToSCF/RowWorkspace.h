@@ -22,15 +22,21 @@ public:
   RowWorkspace forWorker(Scalar worker) const;
   /// Once for each worker, before its first use.
   void initialise() const;
-  /// Code that only counts entries need not keep their values.
-  void setKeepsValues(bool keeps) { keepsValues = keeps; }
+  /// Before each run of rows.
+  void resume() const;
+  /// Code that counts a result's entries needs less than all. For a `Count`
+  /// the list holds, for each slot, the number of the last row that used it,
+  /// so nothing has to be cleared; its steps give made-up coordinates.
+  enum class Keeps { Count, Coordinates, Values };
+  void setKeeps(Keeps what) { keeps = what; }
 
   Scalar hashes() const { return isHashed; }
   /// For code that runs only where it does not hash.
   void setKnownDirect(bool known) { isKnownDirect = known; }
 
   void add(Scalar coordinate, Scalar value) const;
-  void sort() const;
+  /// With `vectorBytes` 0, by the runtime alone.
+  void sort(int64_t vectorBytes) const;
   void clear() const;
   /// The entry of a coordinate, whether it is in the list or not.
   Cursor lookUp(Scalar coordinate) const;
@@ -42,7 +48,7 @@ public:
     return {indexConstant(0), count.get()};
   }
   Scalar coordinateAt(Scalar step) const override {
-    return list.loadIndex(step);
+    return keeps == Keeps::Count ? step : list.loadIndex(step);
   }
   Scalar positionAt(const Cursor &, Scalar step) const override {
     return slotOf(coordinateAt(step), false);
@@ -51,12 +57,14 @@ public:
 
 private:
   Scalar slotOf(Scalar coordinate, bool claims) const;
+  void sortByRank(int64_t lanes, int64_t longest) const;
 
   std::optional<Reduction> reduction;
-  bool keepsValues = true, isKnownDirect = false;
+  Keeps keeps = Keeps::Values;
+  bool isKnownDirect = false;
   Scalar size, isHashed, slots, keyCount, bitWords;
   Buffer values, used, list, keys, bits;
-  Variable count;
+  Variable count, rowNumber;
 };
 
 } // namespace tenon::it

@@ -102,7 +102,7 @@ void Walker::sortRowsWrittenBy(Operation *op) {
       continue;
     bool appends = operands.assembler && !isCounting();
     if (appends || !analysis.isReadAlone(row))
-      operands.rows[row]->sort();
+      operands.rows[row]->sort(vectorBytes);
   }
 }
 

@@ -116,6 +116,8 @@ private:
   void emitDense(const Loop &loop, const Scope &scope);
   void emitVectors(const Loop &loop, Scope scope);
   void emitList(const Loop &loop, const Driver &driver, const Scope &scope);
+  void prefetchRows(const Loop &loop, const Driver &driver, Scalar step,
+                    const Scope &scope) const;
   void emitTwoLists(const Loop &loop, llvm::MutableArrayRef<Driver> drivers,
                     const Scope &scope);
   void emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers,
