@@ -21,7 +21,6 @@ REFUSED = {
     "image_decoder": "not supported:\n  ImageDecoder",
     "gradient_": "not supported:\n  ai.onnx.preview.training.Gradient",
     "equal_string|ai_onnx_ml_label_encoder_(string|tensor)": "holds strings",
-    "training_dropout(_default)?(_mask)?$": "dropping elements in training mode",
     "loop13_seq|loop16_seq_none": "tensors of ranks 0 and 1 meet",
     "affine_grid_3d_align_corners_expanded": "the branches give ranks",
 }
@@ -32,7 +31,7 @@ RANK_UNKNOWN = (
 )
 
 # Stored results that the specification does not call for. Each is held to another oracle.
-RANDOM = "bernoulli"
+RANDOM = "bernoulli|training_dropout(_default)?(_mask)?$"
 AS_ONNX_RUNTIME = (
     # The stored divisor counts the window's overhang.
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
@@ -82,7 +81,12 @@ def test_case(variant, name):
         ):
             pytest.skip("symbolic sizes leave a rank unknown")
         raise
-    if re.match(RANDOM, name):
+    if re.match(RANDOM, name) and "dropout" in name:
+        x, ratio, _ = CASES[name].inputs
+        kept = outputs[1] if len(outputs) > 1 else outputs[0] != 0
+        assert 0 < kept.mean() < 1
+        assert_same(outputs[0], x * kept / (1 - ratio))
+    elif re.match(RANDOM, name):
         assert_same(outputs[0] * (1 - outputs[0]), np.zeros_like(case.outputs[0]))
     elif re.match(AS_ONNX_RUNTIME, name):
         assert_same(

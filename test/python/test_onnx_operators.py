@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tenon.backend
 from onnx.reference import ReferenceEvaluator
-from onnx_graphs import assert_agrees, f32, floats, i64, one_node
+from onnx_graphs import assert_agrees, f32, floats, i64, one_node, parse
 from onnx_suites import assert_same
 
 
@@ -222,6 +222,7 @@ def test_block_format(name):
         ("RandomUniformLike", [floats(40000)], {"seed": 3.0}, 0.5, 12**-0.5),
         ("RandomNormal", [], {"shape": [40000], "mean": -1.0, "scale": 2.0}, -1, 2),
         ("RandomNormalLike", [floats(40000)], {}, 0, 1),
+        ("Dropout", [np.ones(40000, np.float32), f32(0.2), np.array(True)], {}, 1, 0.5),
         ("Bernoulli", [np.full(40000, 0.2, np.float32)], {}, 0.2, 0.4),
         (
             "Multinomial",
@@ -237,6 +238,34 @@ def test_random_numbers_have_their_distribution(operator, inputs, attributes, me
     assert y.size == 40000
     assert (y.mean(), y.std()) == pytest.approx((mean, deviation), abs=0.02 * deviation)
     assert abs(np.corrcoef(y.ravel()[1:], y.ravel()[:-1])[0, 1]) < 0.02
+
+
+def test_each_trip_of_a_loop_draws_anew():
+    model = parse("""g (int64 n) => (float[?, 3] y) {
+      y = Loop(n, "") <body = b (int64 i, bool go) => (bool again, float[3] r) {
+        again = Identity(go)  r = RandomUniform<shape = [3]>() }> }""")
+    [y] = tenon.backend.run_model(model, [i64(50)])
+    assert np.unique(y).size == 150
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("function", "parts", "samples", "length"),
+    [
+        (np.fft.fft, 2, 3 << 15, 3 << 15),
+        (np.fft.ifft, 2, 700, 1021),
+        (np.fft.rfft, 1, 2000, 1155),
+        (np.fft.irfft, 2, 301, 600),
+        (np.fft.irfft, 2, 200, 625),
+    ],
+)
+def test_long_fourier_transforms(function, parts, samples, length, dynamic):
+    x, name = floats(2, samples, parts).astype(float), function.__name__
+    kind = {"inverse": int("i" in name), "onesided": int("r" in name)}
+    model, fed = one_node("DFT", [x, i64(length)], constants=[1] * (not dynamic), **kind)
+    [y] = tenon.backend.run_model(model, fed)
+    expected = function(x @ [1, 1j] if parts == 2 else x[..., 0], length)
+    np.testing.assert_allclose(y @ [1, 1j][: y.shape[2]], expected, 0, 1e-10)
 
 
 def test_run_node():

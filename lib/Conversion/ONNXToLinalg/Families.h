@@ -31,6 +31,9 @@ Lowerings windowLowerings();
 
 const Lowering &findLowering(StringRef name);
 
+/// The counters of the loops around the builder's place.
+Scalars enclosingTrips();
+
 } // namespace tenon::onnx
 
 #endif // TENON_CONVERSION_ONNXTOLINALG_FAMILIES_H

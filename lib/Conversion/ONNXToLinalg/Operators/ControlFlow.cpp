@@ -265,6 +265,17 @@ Data sequenceMap(Node &node) {
 
 } // namespace
 
+Scalars enclosingTrips() {
+  Scalars trips;
+  for (Region *region = builder().getBlock()->getParent(); region;
+       region = region->getParentRegion())
+    // `iterate` carries the trip first.
+    if (isa<scf::WhileOp>(region->getParentOp()) && region->getNumArguments() &&
+        region->getArgument(0).getType().isIndex())
+      trips.push_back(region->getArgument(0));
+  return trips;
+}
+
 Lowerings controlFlowLowerings() {
   return {
       {"If", lowerIf},

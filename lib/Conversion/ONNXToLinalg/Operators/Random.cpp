@@ -1,5 +1,5 @@
-// A library keeps no state, so a random element is a hash of its node's seed
-// and its position: each call draws the same numbers.
+// A library keeps no state, so a random element is a hash of its node's seed,
+// the trips of the loops around it and its position: each call draws the same.
 #include "Builder/Activation.h"
 #include "Builder/Indexing.h"
 #include "Conversion/ONNXToLinalg/Families.h"
@@ -26,6 +26,8 @@ Tensor uniform(Node &node, const Dims &shape, int stream = 0) {
                       : node.identity();
   Type u64 = builder().getIntegerType(64, false), f64 = builder().getF64Type();
   Scalar start = mix(constant(seed + stream, u64));
+  for (Scalar trip : enclosingTrips())
+    start = mix(start + cast(trip + 1, u64));
   return reshape(generate({product(shape)}, f64,
                           [&](Position at) {
                             return cast(mix(start + cast(at[0] + 1, u64) *
@@ -85,14 +87,21 @@ Tensor multinomial(Node &node) {
 
 Data dropout(Node &node) {
   node.ignore({"is_test", "ratio", "seed"});
-  if (node.has(2)) {
-    Scalar drops = node.has(1) ? onlyElement(node.input(1)) != 0 : true;
-    require(!(onlyElement(node.input(2)) && drops),
-            "dropping elements in training mode is not supported");
-  }
   Tensor x = node.input(0);
-  return {x, full(x.shape(),
-                  node.opset() < 10 ? x.element() : builder().getI1Type(), 1)};
+  Type i1 = builder().getI1Type(), f64 = builder().getF64Type();
+  if (!node.has(2) || onlyElement(node.input(2)).constantInteger() == 0)
+    return {x, full(x.shape(), node.opset() < 10 ? x.element() : i1, 1)};
+  Scalar ratio =
+      select(onlyElement(node.input(2)),
+             node.has(1) ? onlyElement(convert(node.input(1), f64)) : 0.5,
+             constant(0, f64));
+  require(ratio >= 0 && ratio < 1, "the ratio has to be from 0 to below 1");
+  Tensor kept = mapTo(i1, {uniform(node, x.shape())},
+                      [&](Operands in) { return in[0] >= ratio; });
+  Tensor y = mapTo(f64, {convert(x, f64), kept}, [&](Operands in) {
+    return in[0] * cast(in[1], f64) / (1 - ratio);
+  });
+  return {convert(y, x.element()), kept};
 }
 
 } // namespace

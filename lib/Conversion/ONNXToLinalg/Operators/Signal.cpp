@@ -1,5 +1,6 @@
 // Fourier transforms, as matrix products in f64, and their windows.
 #include "Builder/Activation.h"
+#include "Builder/Control.h"
 #include "Builder/Indexing.h"
 #include "Conversion/ONNXToLinalg/Families.h"
 
@@ -14,24 +15,25 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 Scalar real(Scalar x) { return cast(x, builder().getF64Type()); }
 
-/// `x` is `[..., samples, 1 or 2]`, the last axis holding real and imaginary
-/// parts. It is cut or filled with zeros to `length`.
-Tensor fourier(const Tensor &x, const Dim &length, bool inverse,
-               bool onesided) {
+/// `[length, 2]`.
+Tensor rootsOfUnity(const Dim &length, bool inverse) {
+  return generate({length, 2}, builder().getF64Type(), [&](Position at) {
+    Scalar angle =
+        real(at[0]) * (inverse ? kTurn : -kTurn) / real(length.scalar());
+    return select(at[1] == 0, apply<math::CosOp>(angle),
+                  apply<math::SinOp>(angle));
+  });
+}
+
+Tensor inOneStep(const Tensor &x, const Dim &length, bool inverse,
+                 bool onesided = false) {
   Type f64 = builder().getF64Type();
-  requireAtMost(1, length, "the transform has length {1}");
-  requireAtMost(x.size(-1), 2,
-                "the last axis has size {0}, and has to have 1 or 2");
   Dim bins = floorDiv(length, 2) + 1;
   bool toReal = inverse && onesided;
   Dim used = min(x.size(-2), toReal ? bins : length),
       outputs = onesided && !inverse ? bins : length;
   Scalar n = max(length, 1).scalar();
-  Tensor roots = generate({max(length, 1), 2}, f64, [&](Position at) {
-    Scalar angle = real(at[0]) * (inverse ? kTurn : -kTurn) / real(n);
-    return select(at[1] == 0, apply<math::CosOp>(angle),
-                  apply<math::SinOp>(angle));
-  });
+  Tensor roots = rootsOfUnity(max(length, 1), inverse);
   Tensor matrix = generate(
       {used, x.size(-1), outputs, toReal ? 1 : 2}, f64, [&](Position at) {
         Scalar entry = roots.at({at[0] * at[2] % n, at[1] ^ at[3]});
@@ -47,6 +49,68 @@ Tensor fourier(const Tensor &x, const Dim &length, bool inverse,
       reshape(convert(slice(x, -2, 0, used), f64), join<Dim>(batch, depth)),
       reshape(matrix, {depth, outputs * matrix.size(3)}));
   return reshape(y, join<Dim>(batch, outputs, matrix.size(3)));
+}
+
+/// The largest divisor up to the square root.
+Dim middleDivisor(const Dim &number) {
+  if (std::optional<int64_t> known = number.constant()) {
+    auto divisor = int64_t(std::sqrt(*known));
+    while (*known % divisor)
+      --divisor;
+    return divisor;
+  }
+  Scalar n = max(number, 1).scalar();
+  Values found = whileLoop(
+      {toIndex(cast(sqrt(real(n)), builder().getI64Type()))},
+      [&](Values divisor) { return n % divisor[0] != 0; },
+      [](Values divisor) -> Values { return {Scalar(divisor[0]) - 1}; });
+  return max(Dim::of(found[0]), 1);
+}
+
+/// One step of Cooley and Tukey's: the samples as a matrix are transformed down
+/// its columns, turned, and transformed along its rows.
+Tensor inTwoSteps(const Tensor &x, const Dim &length, bool inverse,
+                  bool onesided) {
+  Type f64 = builder().getF64Type();
+  ArrayRef<Dim> batch = ArrayRef(x.shape()).drop_back(2);
+  Dim rows = middleDivisor(length), columns = floorDiv(length, rows),
+      bins = floorDiv(length, 2) + 1, count = product(batch);
+  bool toReal = inverse && onesided;
+  Tensor given = slice(x, -2, 0, min(x.size(-2), toReal ? bins : length));
+  given = reshape(convert(given, f64), {count, given.size(-2), x.size(-1)});
+  given = pad(given, {0, 0, 0}, {0, length - given.size(1), 2 - x.size(-1)}, 0);
+  Tensor matrix = generate({count, columns, rows, 2}, f64, [&](Position at) {
+    Scalar sample = at[2] * columns.scalar() + at[1];
+    Scalar isMirrored = sample >= bins.scalar() && toReal;
+    Scalar part = given.at(
+        {at[0], select(isMirrored, length.scalar() - sample, sample), at[3]});
+    return select(isMirrored && at[3] == 1, -part, part);
+  });
+  Tensor half = inOneStep(matrix, rows, inverse),
+         roots = rootsOfUnity(length, inverse);
+  Tensor turned = generate({count, rows, columns, 2}, f64, [&](Position at) {
+    auto term = [&](int64_t part) {
+      return half.at({at[0], at[2], at[1], indexConstant(part)}) *
+             roots.at({at[1] * at[2], at[3] ^ part});
+    };
+    return term(0) + select(at[3] == 0, -term(1), term(1));
+  });
+  Tensor y = reshape(moveAxis(inOneStep(turned, columns, inverse), 1, 2),
+                     join<Dim>(batch, length, 2));
+  return toReal ? slice(y, -1, 0, 1) : onesided ? slice(y, -2, 0, bins) : y;
+}
+
+/// `x` is `[..., samples, 1 or 2]`, the last axis holding real and imaginary
+/// parts. It is cut or filled with zeros to `length`.
+Tensor fourier(const Tensor &x, const Dim &length, bool inverse,
+               bool onesided) {
+  requireAtMost(1, length, "the transform has length {1}");
+  requireAtMost(x.size(-1), 2,
+                "the last axis has size {0}, and has to have 1 or 2");
+  constexpr int64_t kShort = 512;
+  return length.constant().value_or(INT64_MAX) <= kShort
+             ? inOneStep(x, length, inverse, onesided)
+             : inTwoSteps(x, length, inverse, onesided);
 }
 
 Tensor dft(Node &node) {
