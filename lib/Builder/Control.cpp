@@ -36,6 +36,23 @@ Values forLoop(Scalar begin, Scalar end, Scalar step, const Values &initial,
   return loop.getResults();
 }
 
+void shortLoop(Scalar begin, Scalar end, Scalar step,
+               function_ref<void(Scalar)> body) {
+  MLIRContext *context = builder().getContext();
+  context->loadDialect<LLVM::LLVMDialect>();
+  BoolAttr yes = builder().getBoolAttr(true);
+  auto rolled = LLVM::LoopAnnotationAttr::get(
+      context, {},
+      LLVM::LoopVectorizeAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {},
+      LLVM::LoopUnrollAttr::get(context, {}, {}, yes, {}, {}, {}, {}), {}, {},
+      {}, {}, {}, {}, {}, {}, {}, {}, {});
+  forLoop(begin, end, step, [&](Scalar at) {
+    builder().getInsertionBlock()->getParentOp()->setAttr("loop_annotation",
+                                                          rolled);
+    body(at);
+  });
+}
+
 Values whileLoop(const Values &initial, function_ref<Scalar(Values)> condition,
                  function_ref<Values(Values)> body) {
   auto loop = create<scf::WhileOp>(ValueRange(initial).getTypes(), initial);
@@ -118,6 +135,15 @@ void parallel(Scalar count, Scalar grain, StringRef label,
           .getBody();
   InBlock inside(block);
   body(block->getArgument(0), block->getArgument(1), block->getArgument(2));
+}
+
+Value onStack(MemRefType type) {
+  Operation *kernel = builder().getInsertionBlock()->getParentOp();
+  while (!isa<rt::ParallelOp>(kernel))
+    kernel = kernel->getParentOp();
+  OpBuilder::InsertionGuard guard(builder());
+  builder().setInsertionPointToStart(&kernel->getRegion(0).front());
+  return create<memref::AllocaOp>(type);
 }
 
 } // namespace tenon

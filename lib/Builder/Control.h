@@ -12,6 +12,10 @@ void forLoop(Scalar begin, Scalar end, Scalar step,
              llvm::function_ref<void(Scalar)> body);
 Values forLoop(Scalar begin, Scalar end, Scalar step, const Values &initial,
                llvm::function_ref<Values(Scalar, Values)> body);
+/// A loop that tends to be short, which unrolling would only give more branches
+/// to mispredict.
+void shortLoop(Scalar begin, Scalar end, Scalar step,
+               llvm::function_ref<void(Scalar)> body);
 Values whileLoop(const Values &initial,
                  llvm::function_ref<Scalar(Values)> condition,
                  llvm::function_ref<Values(Values)> body);
@@ -37,6 +41,8 @@ Scalar firstLanes(Scalar count, int64_t lanes);
 void parallel(Scalar count, Scalar grain, llvm::StringRef label,
               llvm::function_ref<void(Scalar, Scalar, Scalar)> body,
               mlir::Value flops = {});
+/// Memory that lasts for the `rt.parallel` around the builder's place.
+mlir::Value onStack(mlir::MemRefType type);
 
 } // namespace tenon
 

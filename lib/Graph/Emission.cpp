@@ -4,6 +4,7 @@
 
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
+#include "Graph/Lookahead.h"
 #include "Kernels/BlockedContraction.h"
 #include "Kernels/PrunedProduct.h"
 #include "Kernels/Tile.h"
@@ -227,8 +228,35 @@ private:
       starts.push_back(Dim::of(start.value()));
       lengths.push_back(blockLength(whole, start, group.block));
     }
-    for (const Group::Member &member : group.members)
-      plan(restricted(group, member, starts, lengths))->emitAll();
+    Lookahead lookahead(target);
+    std::vector<std::unique_ptr<Work>> works;
+    Dim beats;
+    for (const Group::Member &member : group.members) {
+      Stage stage = restricted(group, member, starts, lengths);
+      if (!member.loops.empty())
+        followAccesses(lookahead, stage, member, group.block);
+      Work &work = *works.emplace_back(plan(stage));
+      work.onBeat = [&] { lookahead.advance(); };
+      beats += work.beats();
+    }
+    if (beats != 0)
+      lookahead.begin(beats);
+    for (std::unique_ptr<Work> &work : works)
+      work->emitAll();
+  }
+
+  /// `block` is `member` restricted, with the same nodes.
+  void followAccesses(Lookahead &lookahead, const Stage &block,
+                      const Group::Member &member, int64_t length) const {
+    auto follow = [&](const Access &part, const Access &whole) {
+      Dim step = whole.buffer ? whole.address().step(member.loops.back()) : 0;
+      if (step != 0 && part.buffer == whole.buffer)
+        lookahead.follow(block, part, step * length);
+    };
+    for (auto [part, whole] : llvm::zip(block.nodes, member.stage->nodes))
+      if (part.isPlainLoad())
+        follow(part.access, whole.access);
+    follow(block.stores[0].access, member.stage->stores[0].access);
   }
 
   Stage restricted(const Group &group, const Group::Member &member,

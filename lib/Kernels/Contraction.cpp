@@ -54,6 +54,10 @@ public:
                     2 * lanes);
   }
 
+  Dim beats() const override {
+    return stage.count(outer) * tiles() * stage.count(across) * panels();
+  }
+
   void emit(Scalar begin, Scalar end) override {
     spill = create<memref::AllocaOp>(MemRefType::get(height * width(), type),
                                      builder().getI64IntegerAttr(64));
@@ -243,6 +247,8 @@ private:
           place.aheadStep * floorDiv(stage.count(depth), unrolling()).scalar();
     }
     forLoop(firstTile, lastTile, 1, [&](Scalar number) {
+      if (onBeat)
+        onBeat();
       place.firstRow = number * shortHeight + min(number, tallTiles);
       place.rowCount = shortHeight + toIndex(number < tallTiles);
       if (prefetches())

@@ -16,6 +16,11 @@ public:
   virtual void emit(Scalar begin, Scalar end) = 0;
   virtual void emitAll() { emit(indexConstant(0), items().scalar()); }
 
+  /// The code runs `onBeat`, where it is set, about so many times, evenly
+  /// spread.
+  virtual Dim beats() const { return 0; }
+  std::function<void()> onBeat;
+
   /// What each thread needs for itself. Before `emit`, it is `scratchOffset`
   /// bytes into `scratch`.
   virtual int64_t scratchBytes() const { return 0; }

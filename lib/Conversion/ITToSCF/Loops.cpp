@@ -280,7 +280,7 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
   if (operands.rows.empty() && !operands.assembler && !scope.vectorLabel)
     forLoop(begin, end, 1, body);
   else
-    shortLoop(begin, end, body);
+    shortLoop(begin, end, 1, body);
 }
 
 /// The whole lattice of two lists: both together, then what is left of either.

@@ -2,7 +2,6 @@
 
 #include "Builder/Dim.h"
 #include "Dialect/RT/RTOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/abi.h"
@@ -13,15 +12,6 @@ namespace tenon::it {
 
 static MemRefType flatType(Type element) {
   return MemRefType::get({ShapedType::kDynamic}, element);
-}
-
-static Value onStack(MemRefType type) {
-  Operation *kernel = builder().getInsertionBlock()->getParentOp();
-  while (!isa<rt::ParallelOp>(kernel))
-    kernel = kernel->getParentOp();
-  OpBuilder::InsertionGuard guard(builder());
-  builder().setInsertionPointToStart(&kernel->getRegion(0).front());
-  return create<memref::AllocaOp>(type);
 }
 
 Buffer Buffer::local(Type element, int64_t length) {
@@ -110,22 +100,6 @@ void Variable::set(Scalar value) const {
       splat(value.withType(type()), vector ? vector.getNumElements() : 0)
           .value(),
       cell, ValueRange());
-}
-
-void shortLoop(Scalar begin, Scalar end, function_ref<void(Scalar)> body) {
-  MLIRContext *context = builder().getContext();
-  context->loadDialect<LLVM::LLVMDialect>();
-  BoolAttr yes = builder().getBoolAttr(true);
-  auto rolled = LLVM::LoopAnnotationAttr::get(
-      context, {},
-      LLVM::LoopVectorizeAttr::get(context, yes, {}, {}, {}, {}, {}, {}), {},
-      LLVM::LoopUnrollAttr::get(context, {}, {}, yes, {}, {}, {}, {}), {}, {},
-      {}, {}, {}, {}, {}, {}, {}, {}, {});
-  forLoop(begin, end, 1, [&](Scalar at) {
-    builder().getInsertionBlock()->getParentOp()->setAttr("loop_annotation",
-                                                          rolled);
-    body(at);
-  });
 }
 
 Scalar choose(Scalar condition, function_ref<Scalar()> then,

@@ -61,9 +61,6 @@ private:
   mlir::Value cell;
 };
 
-/// A loop that tends to be short, which unrolling would only give more branches
-/// to mispredict.
-void shortLoop(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body);
 /// `ifElse` for one number.
 Scalar choose(Scalar condition, llvm::function_ref<Scalar()> then,
               llvm::function_ref<Scalar()> otherwise);

@@ -141,13 +141,13 @@ void RowWorkspace::sortByRank(int64_t lanes, int64_t longest) const {
   forLoop(0, length, lanes, [&](Scalar first) {
     Scalar own = list.load(first, {lanes});
     Variable rank(constant(0, own.type()));
-    shortLoop(0, length, [&](Scalar other) {
+    shortLoop(0, length, 1, [&](Scalar other) {
       rank.set(rank.get() + cast(list.load(other) < own, own.elementType()));
     });
     ranks.store(first, rank.get(), {lanes});
     copy.store(first, own, {lanes});
   });
-  shortLoop(0, length,
+  shortLoop(0, length, 1,
             [&](Scalar at) { list.store(ranks.loadIndex(at), copy.load(at)); });
 }
 
@@ -179,7 +179,7 @@ void RowWorkspace::clear() const {
     rowNumber.set(select(next == 0, 1, next));
     list.store(slots, rowNumber.get());
   } else {
-    shortLoop(0, count.get(), [&](Scalar step) {
+    shortLoop(0, count.get(), 1, [&](Scalar step) {
       Scalar slot = positionAt({}, step);
       used.store(slot, 0);
       if (keeps == Keeps::Values && reduction)
