@@ -33,6 +33,20 @@ void copyElements(char *to, int64_t toStep, const char *from, int64_t fromStep,
                 from + index * fromStep * int64_t(sizeof(T)), sizeof(T));
 }
 
+/// The factors, if the stage sums products of two f32 loads.
+std::optional<std::pair<int, int>> factorsOf(const Stage &stage) {
+  if (stage.reduction() < 0)
+    return std::nullopt;
+  const Node &sum = stage.nodes[stage.reduction()],
+             &term = stage.nodes[sum.operands[0]];
+  if (!sum.reducesBy<arith::AddFOp>() || !sum.type.isF32() ||
+      !term.is<arith::MulFOp>() || !llvm::all_of(term.operands, [&](int load) {
+        return stage.nodes[load].isPlainLoad();
+      }))
+    return std::nullopt;
+  return std::pair(term.operands[0], term.operands[1]);
+}
+
 class Interpreter {
 public:
   explicit Interpreter(const Stage &original)
@@ -152,7 +166,32 @@ private:
     }
   }
 
+  /// The same as node by node, in a tenth of the time.
+  void sumProducts(std::pair<int, int> factors, Row &sum, Counters &counters,
+                   int64_t count) const {
+    auto reader = [&](int load) {
+      return [data = stage.nodes[load].access.buffer->constant->data +
+                     addresses[load].at(counters) * sizeof(float),
+              step = addresses[load].steps[inner] *
+                     int64_t(sizeof(float))](int64_t index) {
+        float element;
+        std::memcpy(&element, data + index * step, sizeof element);
+        return element;
+      };
+    };
+    float sums[Row::kLength] = {};
+    do {
+      auto a = reader(factors.first), b = reader(factors.second);
+      for (int64_t index = 0; index < count; ++index)
+        sums[index] += a(index) * b(index);
+    } while (advance(counters, reduced));
+    for (int64_t index = 0; index < count; ++index)
+      sum.elements[index].real = sums[index];
+  }
+
   void reduce(std::vector<Row> &rows, Counters &counters, int64_t count) const {
+    if (std::optional<std::pair<int, int>> factors = factorsOf(stage))
+      return sumProducts(*factors, rows[reduction], counters, count);
     const Node &node = stage.nodes[reduction];
     Row &sum = rows[reduction];
     sum.fill(identityOf(node));
@@ -249,11 +288,13 @@ bool evaluate(const Stage &stage) {
     if (input)
       inputElements += double(*product(input->shape).constant());
   }
-  constexpr double kSmall = 1 << 18, kMostRounds = 1 << 26;
+  constexpr double kSmall = 1 << 18;
+  // About half a second.
+  double mostRounds = factorsOf(stage) ? 1 << 29 : 1 << 26;
   std::optional<int64_t> stored = product(output.storedShape()).constant();
   std::optional<int64_t> count = product(output.shape).constant();
   if (!stored || double(*count) > inputElements + kSmall ||
-      rounds > std::max(inputElements, kMostRounds))
+      rounds > std::max(inputElements, mostRounds))
     return false;
 
   Interpreter interpreter(stage);

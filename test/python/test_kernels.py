@@ -158,6 +158,14 @@ def test_pruned_pointwise_convolution():
     assert len(tenon.compile(model).description["sparse_layers"]) == 1
 
 
+def test_a_product_of_constants_is_folded():
+    text = "g (float[N, 131] x) => (float[N, 133] y) { w = MatMul(a, b)  y = MatMul(x, w) }"
+    a, b, x = floats(131, 4000), floats(4000, 133), floats(3, 131)
+    compiled = tenon.compile(parse(text, a=a, b=b))
+    np.testing.assert_allclose(compiled(x), x @ (a.astype(float) @ b), 0, 0.02)
+    assert compiled.description["weight_bytes"] < 131 * 160 * 4
+
+
 def test_batch_norm_is_folded_into_the_weights():
     text = """g (float[1, 8, 9, 9] x) => (float[1, 16, 1, 1] y) {
       c = Conv(x, w)  n = BatchNormalization(c, scale, bias, mean, variance)
