@@ -163,6 +163,22 @@ private:
     return analysis.onlyLengthCounts(row) ? Count : Coordinates;
   }
 
+  /// Emits the loops twice, so that the usual ones never ask if a row hashes.
+  void forEachKindOfRow(Walker::Operands &own, function_ref<void()> emit) {
+    Scalar hashes = ta::flag(false);
+    for (auto &[op, row] : rows)
+      hashes = hashes || row.hashes();
+    auto setKnownDirect = [&](bool known) {
+      for (auto &[op, row] : rows)
+        own.rows[op]->setKnownDirect(known);
+    };
+    ifThen(hashes, emit, [&] {
+      setKnownDirect(true);
+      emit();
+      setKnownDirect(false);
+    });
+  }
+
   /// `around` takes a chunk's number and operands, and a function that emits
   /// its loops and says whether they cover a dense result.
   void
@@ -198,7 +214,8 @@ private:
             range =
                 Range{firstCoordinateOf(chunk), firstCoordinateOf(chunk + 1)};
           Walker walker(analysis, own, vectorBytes);
-          walker.emitRoot({split, root.end()}, range);
+          forEachKindOfRow(
+              own, [&] { walker.emitRoot({split, root.end()}, range); });
           for (auto &[op, row] : rows)
             if (!shared && op->getParentOp() == tree)
               own.rows[op]->clear();

@@ -11,7 +11,7 @@ namespace tenon::it {
 
 /// A sum over a list this long keeps several partial sums, so that additions
 /// overlap.
-static constexpr int64_t kLongList = 16, kPartialSums = 4;
+static constexpr int64_t kLongList = 8, kPartialSums = 4;
 /// A list that is this many steps behind another is searched, not stepped.
 static constexpr int64_t kLeap = 16;
 /// The vector registers that hold a part of the result's row: half of AVX2's.
@@ -100,32 +100,12 @@ void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
       !mayBeDense && llvm::all_of(drivers, std::mem_fn(&Driver::isSimple));
   bool isInnermost =
       number + 1 == nest.getSizes().size() && nest.getOps<IndicesOp>().empty();
-  if (areSimple && drivers.size() == 1 && isInnermost)
-    emitForEachKindOfRow(nest, [&] { emitList(loop, drivers[0], inner); });
-  else if (areSimple && drivers.size() == 1)
+  if (areSimple && drivers.size() == 1)
     emitList(loop, drivers[0], inner);
   else if (areSimple && drivers.size() == 2 && isInnermost && vectorBytes)
     emitTwoLists(loop, drivers, inner);
   else
     emitMerge(loop, drivers, mayBeDense, inner);
-}
-
-void Walker::emitForEachKindOfRow(IndicesOp nest, function_ref<void()> emit) {
-  SetVector<RowWorkspace *> rows;
-  for (ComputeOp statement : statementsInside(nest))
-    for (Value tensor : statement.getTensors())
-      if (auto row = operands.rows.find(tensor); row != operands.rows.end())
-        rows.insert(row->second.get());
-  Scalar hashes = ta::flag(false);
-  for (RowWorkspace *row : rows)
-    hashes = hashes || row->hashes();
-  ifThen(hashes, emit, [&] {
-    for (RowWorkspace *row : rows)
-      row->setKnownDirect(true);
-    emit();
-    for (RowWorkspace *row : rows)
-      row->setKnownDirect(false);
-  });
 }
 
 void Walker::emitIteration(const Loop &loop, Scalar coordinate, Scope scope) {
@@ -259,10 +239,9 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
       scope.accumulators.contains(target) &&
       isa<FloatType>(getElementTypeOrSelf(target)) &&
       loop.presence.needs(driver.access)) {
-    Scalar first = begin, isLong = end - first >= kLongList;
-    Scalar rest = begin =
-        select(isLong, end - ((end - first) & (kPartialSums - 1)), first);
-    ifThen(isLong, [&] {
+    Scalar first = begin;
+    auto inParts = [&] {
+      Scalar rest = end - ((end - first) & (kPartialSums - 1));
       std::vector<Scope> parts(kPartialSums, scope);
       const Variable &sum = scope.accumulators.at(target).value;
       for (Scope &part : llvm::drop_begin(parts))
@@ -273,14 +252,11 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
       });
       for (Scope &part : llvm::drop_begin(parts))
         sum.set(sum.get() + part.accumulators[target].value.get());
-    });
+      return rest;
+    };
+    begin = choose(end - first >= kLongList, inParts, [&] { return first; });
   }
-  // A bare sum is so little work that unrolling pays even then.
-  auto body = [&](Scalar step) { visit(step, scope); };
-  if (operands.rows.empty() && !operands.assembler && !scope.vectorLabel)
-    forLoop(begin, end, 1, body);
-  else
-    shortLoop(begin, end, 1, body);
+  shortLoop(begin, end, 1, [&](Scalar step) { visit(step, scope); });
 }
 
 /// The whole lattice of two lists: both together, then what is left of either.

@@ -107,9 +107,6 @@ private:
 
   void emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
                 std::optional<Range> chunk = {});
-  /// Emits an innermost loop twice, so that it does not ask in each step
-  /// whether its rows are hashed.
-  void emitForEachKindOfRow(IndicesOp nest, llvm::function_ref<void()> emit);
   void emitIteration(const Loop &loop, Scalar coordinate, Scope scope);
   const Level *listingLevel(int access, const Loop &loop,
                             const Scope &scope) const;
