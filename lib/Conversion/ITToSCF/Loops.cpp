@@ -138,7 +138,11 @@ void Walker::emitDense(const Loop &loop, const Scope &scope) {
 /// result stays in registers while the loops inside run.
 void Walker::emitVectors(const Loop &loop, Scope scope) {
   IndicesOp nest = loop.nest;
-  int64_t lanes = vectorBytes / 4, inside = collect<WorkspaceOp>(nest).size();
+  int64_t lanes = vectorBytes / 4, inside = 0;
+  // Sums further out change seldom, and may wait on the stack.
+  for (WorkspaceOp sum : collect<WorkspaceOp>(nest))
+    inside = std::max<int64_t>(
+        inside, llvm::range_size(sum->getBlock()->getOps<WorkspaceOp>()));
   SetVector<Value> outside;
   for (ComputeOp statement : statementsInside(nest)) {
     for (Value tensor : statement.getTensors())
