@@ -1,6 +1,5 @@
 """Compares a random `.ta` program with the language's rules in NumPy."""
 
-import platform
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 import tenon
 
 from fuzz.algebra_programs import Program
+from fuzz.machine import runnable_cpus
 
 STATEMENTS = 5
 
 
 def options_for(seed: int) -> dict[str, Any]:
     options: dict[str, Any] = {"threads": 1 + seed % 3, "optimize": seed % 7 != 0}
-    if seed % 5 == 0 and platform.machine() == "x86_64":
-        options["cpu"] = "x86-64"
-    return options
+    return options | {"cpu": runnable_cpus()[seed // 2 % len(runnable_cpus())]}
 
 
 def report(program: Program, seed: int) -> str | None:

@@ -23,7 +23,8 @@ def runnable_cpus() -> list[str]:
     if platform.machine() != "x86_64":
         return ["generic", "native"]
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    return [name for name, needed in LEVELS.items() if needed <= flags] + ["native"]
+    levels = [name for name, needed in LEVELS.items() if needed <= flags]
+    return levels + ["native-wide"] * ("x86-64-v4" not in levels) + ["native"]
 
 
 def guarded(array: NDArray[Any], at_end: bool = True) -> NDArray[Any]:

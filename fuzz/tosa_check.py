@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import tenon
 
+from fuzz.machine import runnable_cpus
 from fuzz.tosa_graphs import Graph, Value, differences, run_reference, run_tenon
 
 Image = tuple[Value, list[int]]
+MOST_STEPS = 8
 
 
 class Generator:
@@ -127,27 +129,39 @@ class Generator:
                 return g.op("slice", x, g.shape(*starts), g.shape(*sizes)), sizes
         return g.op("reduce_max", x, axis=axis), resized(1)
 
-    def build(self) -> Graph:
+    def build(self, most_steps: int) -> Graph:
         shape = [self.random.randint(1, limit) for limit in (2, 12, 12, 20)]
         images = [(self.graph.input(shape, self.element), shape)]
         steps = [self.window, self.window, self.product, self.elementwise, self.movement]
-        for _ in range(self.random.randint(2, 8)):
+        for _ in range(min(self.random.randint(2, MOST_STEPS), most_steps)):
             images.append(self.random.choice(steps)(*self.random.choice(images[-2:])))
         for x, _ in images[-2:]:
             self.graph.output("identity", x)
         return self.graph
 
 
-def check(seed: int) -> str | None:
-    graph = Generator(seed, dynamic=seed % 3 == 2).build()
+def compare(seed: int, most_steps: int) -> str | None:
+    graph = Generator(seed, dynamic=seed % 3 == 2).build(most_steps)
+    choose = random.Random(seed).choice
     with tempfile.TemporaryDirectory() as folder:
-        expected = run_reference(Generator(seed, dynamic=False).build(), Path(folder))
-        for options in ([], ["-O0"]):
+        expected = run_reference(Generator(seed, dynamic=False).build(most_steps), Path(folder))
+        for option, threads in (
+            (f"--cpu={choose(runnable_cpus())}", choose([1, 2, 3])),
+            ("-O0", 1),
+        ):
             try:
-                wrong = differences(graph, run_tenon(graph, Path(folder), *options), expected, 256)
+                actual = run_tenon(graph, Path(folder), option, threads=threads)
+                wrong = differences(graph, actual, expected, 256)
             except (RuntimeError, tenon.Error) as error:
                 wrong = str(error)
             if wrong:
                 text = "\n".join(line[:240] for line in graph.text().splitlines())
-                return f"{options} {wrong}\n{text}"
+                return f"{option}, {threads} threads: {wrong}\n{text}"
     return None
+
+
+def check(seed: int) -> str | None:
+    """Reports the shortest beginning of the graph that fails."""
+    if not (report := compare(seed, MOST_STEPS)):
+        return None
+    return next(filter(None, (compare(seed, steps) for steps in range(1, MOST_STEPS))), report)

@@ -14,6 +14,8 @@ import numpy as np
 import tenon
 from numpy.typing import NDArray
 
+from fuzz.machine import guarded
+
 Array = NDArray[Any]
 DTYPES: dict[str, Any] = {
     "i1": np.bool_,
@@ -192,11 +194,11 @@ def run_reference(graph: Graph, folder: Path) -> list[Array]:
     ]
 
 
-def run_tenon(graph: Graph, folder: Path, *options: str) -> list[Array]:
+def run_tenon(graph: Graph, folder: Path, *options: str, threads: int | None = None) -> list[Array]:
     (folder / "graph.mlir").write_text(graph.text())
     library = folder / f"graph{'_dynamic' * graph.dynamic}{''.join(options)}.so"
     _run(folder, "tenon", "compile", "graph.mlir", "-o", library, *options)
-    results = tenon.load(library)(*graph.arrays)
+    results = tenon.load(library, threads=threads)(*map(guarded, graph.arrays))
     return list(results) if isinstance(results, tuple) else [results]
 
 

@@ -8,7 +8,7 @@ struct alignas(64) MemoryPool::Block {
   uint64_t capacity;
   /// Where there are guard pages, the mapping that holds them.
   char *mapping;
-  uint64_t mappedBytes;
+  uint64_t mappedBytes, askedBytes;
   uint32_t sizeClass, lastCall;
 };
 
@@ -51,7 +51,9 @@ void *MemoryPool::allocate(uint64_t bytes) {
       block = reinterpret_cast<Block *>(mapping + kGuardBytes + inner - room);
       // What is read before it is written shows as NaN.
       memset(block, 0xff, room);
-      *block = {.mapping = mapping, .mappedBytes = inner + 2 * kGuardBytes};
+      *block = {.mapping = mapping,
+                .mappedBytes = inner + 2 * kGuardBytes,
+                .askedBytes = bytes};
     }
   } else {
     bool huge = capacity >= kHugePage;
@@ -90,6 +92,10 @@ void MemoryPool::release(void *data) {
   lock.lock();
   unlink(block);
   if (block->mapping) {
+    // A write that stops short of the guard page is as much a fault.
+    for (uint64_t at = block->askedBytes; at % 64; ++at)
+      if (static_cast<uint8_t *>(data)[at] != 0xff)
+        __builtin_trap();
     munmap(block->mapping, block->mappedBytes);
   } else {
     block->next = idle[block->sizeClass];

@@ -454,7 +454,9 @@ private:
   /// In each lane, the exact sum of two products of 16-bit integers. LLVM joins
   /// it with the addition that follows where the target has an instruction.
   Scalar multiplyPairs(Scalar a, Scalar b) const {
-    if (target.isX86() && (target.vectorBytes == 16 || target.has("avx2"))) {
+    if (target.isX86() &&
+        (target.vectorBytes == 16 ||
+         target.has(target.vectorBytes == 32 ? "avx2" : "avx512bw"))) {
       const char *name = target.vectorBytes == 16 ? "llvm.x86.sse2.pmadd.wd"
                          : target.vectorBytes == 32
                              ? "llvm.x86.avx2.pmadd.wd"

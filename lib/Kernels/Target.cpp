@@ -65,7 +65,8 @@ uint64_t featuresOf(Architecture architecture, const std::string &cpu) {
 
 Target describe(Architecture architecture, const std::string &cpu) {
   Target target{architecture, cpu};
-  bool native = cpu == "native";
+  // For tests: AVX-512's shapes, which LLVM splits into what the machine has.
+  bool wide = cpu == "native-wide", native = cpu == "native" || wide;
   if (native && architecture != kHost)
     fail("--cpu native needs this machine's own architecture");
   if (native)
@@ -73,7 +74,7 @@ Target describe(Architecture architecture, const std::string &cpu) {
   target.features =
       native ? runtime::detectCpuFeatures() : featuresOf(architecture, cpu);
 
-  if (target.has("avx512bw") && target.has("avx512vl")) {
+  if (wide || (target.has("avx512bw") && target.has("avx512vl"))) {
     target.vectorBytes = 64;
     target.l2Bytes = 1 << 20;
   } else if (target.has("avx")) {
