@@ -73,7 +73,7 @@ public:
     sumStride = toIndex(blocks > 1) * (kHeight * width());
 
     forLoop(begin, end, 1, [&](Scalar item) {
-      Values place =
+      SmallVector<Scalar> place =
           digitsOf(item, {stage.count(outer).scalar(), down, across});
       auto share = [](Scalar part, Scalar parts, Scalar whole) {
         return std::pair(divide(part * whole, parts),
@@ -119,9 +119,6 @@ private:
     const int *found =
         llvm::find_if(loops, [&](int loop) { return runsAlong(access, loop); });
     return found == loops.end() ? -1 : *found;
-  }
-  static Scalar divide(Scalar a, Scalar b) {
-    return (a.asUnsigned() / b).asUnsigned(false);
   }
 
   void classifyLoops() {
@@ -211,17 +208,6 @@ private:
       columnCounters.push_back(list(kMostColumns / lanes));
   }
 
-  /// Takes a number apart by mixed radices, the most significant first.
-  static Values digitsOf(Scalar number, ArrayRef<Scalar> radices) {
-    Values digits(radices.size(), number);
-    for (size_t index = radices.size(); index-- > 1;) {
-      Scalar rest = divide(number, radices[index]);
-      digits[index] = number - rest * radices[index];
-      digits[0] = number = rest;
-    }
-    return digits;
-  }
-
   Counters countersOf(Scalar position, ArrayRef<int> loops) const {
     Counters counters(stage.loops.size());
     for (auto [loop, counter] :
@@ -296,7 +282,7 @@ private:
     Values counts = forLoop(
         first, last, 1, {indexConstant(0), indexConstant(0)},
         [&](Scalar position, Values count) -> Values {
-          Values digits = digitsOf(position, radices);
+          SmallVector<Scalar> digits = digitsOf(position, radices);
           Counters counters(stage.loops.size());
           for (auto [loop, digit] : llvm::zip(depth, digits))
             counters[loop] = digit;

@@ -101,9 +101,6 @@ private:
   int64_t rightBytes() const {
     return depthBytes() * typical(stage.count(across) * extent(column));
   }
-  static Scalar divide(Scalar a, Scalar b) {
-    return (a.asUnsigned() / b).asUnsigned(false);
-  }
 
   void classifyLoops() {
     column = right->stripLoop;

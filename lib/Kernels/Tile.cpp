@@ -369,17 +369,25 @@ Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
   return carried;
 }
 
+Scalar divide(Scalar a, Scalar b) {
+  return (a.asUnsigned() / b).asUnsigned(false);
+}
+
+SmallVector<Scalar> digitsOf(Scalar number, ArrayRef<Scalar> radices) {
+  SmallVector<Scalar> digits(radices.size(), number);
+  for (size_t index = radices.size(); index-- > 1;) {
+    Scalar rest = divide(number, radices[index]);
+    digits[index] = (number - rest * radices[index]).asUnsigned(false);
+    digits[0] = number = rest;
+  }
+  return digits;
+}
+
 SmallVector<Scalar> delinearise(Scalar position, const Stage &stage,
                                 ArrayRef<int> loops) {
-  SmallVector<Scalar> counters(loops.size(), position);
-  position = position.asUnsigned();
-  for (size_t index = loops.size(); index-- > 1;) {
-    Scalar extent = stage.loops[loops[index]].extent.scalar();
-    Scalar rest = position / extent;
-    counters[index] = (position - rest * extent).asUnsigned(false);
-    counters[0] = (position = rest).asUnsigned(false);
-  }
-  return counters;
+  return digitsOf(position, llvm::map_to_vector(loops, [&](int loop) {
+                    return stage.loops[loop].extent.scalar();
+                  }));
 }
 
 } // namespace tenon::tuned

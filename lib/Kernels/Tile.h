@@ -96,6 +96,11 @@ Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
                                             mlir::Value mask, Values)>
                       body);
 
+/// Of indices that are not negative, which is quicker.
+Scalar divide(Scalar a, Scalar b);
+/// Takes an index apart by mixed radices, the most significant first.
+llvm::SmallVector<Scalar> digitsOf(Scalar number,
+                                   llvm::ArrayRef<Scalar> radices);
 /// Takes a flat position apart into the counters of `loops`, outermost first.
 llvm::SmallVector<Scalar> delinearise(Scalar position, const Stage &stage,
                                       llvm::ArrayRef<int> loops);

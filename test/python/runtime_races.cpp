@@ -46,4 +46,5 @@ int main() {
       right += visits == 500;
   }
   printf("%ld\n", long(right));
+  return 0;
 }
