@@ -93,9 +93,10 @@ bench: python jar $(BUILD)/python-bench.stamp
 fuzz: python $(BUILD)/python-tosa.stamp
 	$(PYTHON) -m fuzz --seconds $(or $(SECONDS),60) $(GENERATORS)
 
-# MLIR itself is not instrumented, so its allocators must not poison memory.
+# MLIR itself is not instrumented, so its allocators must not poison memory. LLVM sets a signal
+# stack of its own, which ASan would try to unmap.
 SANITIZED := $(BUILD)/sanitized
-SANITIZER_OPTIONS := ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_leaks=0:exitcode=99 \
+SANITIZER_OPTIONS := ASAN_OPTIONS=allow_user_poisoning=0:use_sigaltstack=0:allocator_may_return_null=1:detect_leaks=0:exitcode=99 \
 	UBSAN_OPTIONS=exitcode=99
 
 sanitized: packages debian-test
