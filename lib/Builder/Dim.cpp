@@ -279,8 +279,10 @@ int64_t Dim::estimate(int64_t typical) const {
     }
     return sum;
   };
-  return isConstant() ? offset
-                      : std::clamp(evaluate(evaluate, *this), -1e15, 1e15);
+  if (isConstant())
+    return offset;
+  // These also turn a NaN, from infinities that cancel, into a bound.
+  return int64_t(std::fmax(std::fmin(evaluate(evaluate, *this), 1e15), -1e15));
 }
 
 void Dim::forEachLeaf(function_ref<void(Value)> visit) const {

@@ -179,6 +179,12 @@ def test_refusal_at_run_time(operator, inputs, message):
         model(*inputs)
 
 
+def test_the_largest_integer_is_too_large_for_a_size():
+    text = "g (float[N] x) => (float[?, ?] y) { y = Reshape(x, shape) }"
+    with pytest.raises(tenon.Error, match="too many elements"):
+        tenon.compile(parse(text, shape=i64([2**63 - 1, 2])))
+
+
 def test_damaged_files_never_end_in_a_signal(tmp_path):
     text = """g (float[N, 2, 5] x) => (float[?] y) {
       c = Conv<pads = [1, 1], strides = [2]>(x, w)  s = Slice(c, a, b)
