@@ -50,6 +50,9 @@ function(tenon_generate_dialects target)
   target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_root}>)
 endfunction()
 
+# CMake would also name the header itself, by a path that ccache keeps absolute.
+set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
+
 function(tenon_precompile_mlir target)
   set(list_file ${PROJECT_SOURCE_DIR}/cmake/precompiled-headers.txt)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${list_file})
