@@ -66,6 +66,10 @@ function(tenon_precompile_mlir target)
   file(CONFIGURE OUTPUT ${stem}.pch.sum CONTENT "${LLVM_VERSION} ${headers}")
   string(MD5 folder ${PROJECT_BINARY_DIR})
   set_property(SOURCE ${stem}.cxx APPEND PROPERTY COMPILE_OPTIONS -frandom-seed=${folder})
+  # A package upgrade gives headers old dates, and clang then refuses it.
+  if(EXISTS /var/lib/dpkg/status)
+    set_property(SOURCE ${stem}.cxx APPEND PROPERTY OBJECT_DEPENDS /var/lib/dpkg/status)
+  endif()
 endfunction()
 
 function(tenon_reuse_precompiled target owner)
