@@ -10,11 +10,13 @@ import tenon
 from numpy.typing import NDArray
 
 from fuzz.machine import guarded, runnable_cpus
-from fuzz.onnx_graphs import Graph
+from fuzz.onnx_graphs import Graph, reads
+from fuzz.onnx_steps import random_graph
 
+Arrays = dict[str, NDArray[Any]]
 FAILURES = Path(__file__).parents[1] / "build/fuzz"
 # Loads the operators once, and not in each process.
-Graph(0)
+random_graph(0)
 
 
 def difference(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
@@ -28,9 +30,26 @@ def difference(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
     return f"{wrong.sum()} of {wrong.size} differ: {actual[wrong][0]}, not {expected[wrong][0]}"
 
 
+def resized(model: onnx.ModelProto, inputs: Arrays, name: str, size: int) -> Arrays:
+    """With another size for one symbolic dimension."""
+    changed = {}
+    for value in model.graph.input:
+        x, dims = inputs[value.name], value.type.tensor_type.shape.dim
+        shape = [size if d.dim_param == name else n for d, n in zip(dims, x.shape, strict=True)]
+        changed[value.name] = guarded(np.resize(x, shape))
+    return changed
+
+
+def outcome(compiled: tenon.Model, inputs: Arrays) -> Arrays | str:
+    try:
+        return compiled.run(inputs)
+    except tenon.Error as error:
+        return str(error)
+
+
 def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
     choose = random.Random(seed).choice
-    model = graph.model(graph.nodes, outputs)
+    model = graph.model(outputs)
     inputs = {
         v.name: guarded(graph.values[v.name], choose([True, False])) for v in model.graph.input
     }
@@ -44,6 +63,15 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
         trials.append((f"{cpu} against the reference", first, expected))
         if any(x.tobytes() != first[name].tobytes() for name, x in tuned.run(inputs).items()):
             return "a second run gives other bits"
+        dims = [dim for v in model.graph.input for dim in v.type.tensor_type.shape.dim]
+        for name in sorted({dim.dim_param for dim in dims if dim.dim_param})[:4]:
+            size = choose([0, 1, int(name[1:]) + 1, 2 * int(name[1:])])
+            other = resized(model, inputs, name, size)
+            fast, slow = outcome(tuned, other), outcome(plain, other)
+            if not isinstance(fast, str) and not isinstance(slow, str):
+                trials.append((f"{cpu} against -O0, {name} = {size}", fast, slow))
+            elif type(fast) is not type(slow):
+                return f"{cpu}, {name} = {size}: one refuses: {fast!s:.200}, {slow!s:.200}"
         for x in inputs.values():
             if x.dtype == np.float32:
                 x.flat[choose(range(x.size))] = choose([np.nan, np.inf, -np.inf, 0, 0])
@@ -61,8 +89,8 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
 
 def check(seed: int) -> str | None:
     with np.errstate(all="ignore"):
-        graph = Graph(seed)
-    used = {name for node in graph.nodes for name in node.input}
+        graph = random_graph(seed)
+    used = {name for node in graph.nodes for name in reads(node)}
     outputs = [name for name in graph.results[1:] if name not in used or graph.chance(0.05)]
     report = compare(graph, outputs, seed) if outputs else None
     if not report:
@@ -72,7 +100,7 @@ def check(seed: int) -> str | None:
         if smaller := compare(graph, [name], seed):
             report, outputs = smaller, [name]
             break
-    model = graph.model(graph.nodes, outputs)
+    model = graph.model(outputs)
     FAILURES.mkdir(parents=True, exist_ok=True)
     onnx.save(model, FAILURES / f"{seed}.onnx")
     large = [weight for weight in model.graph.initializer if len(weight.raw_data) > 64]

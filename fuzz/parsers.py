@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from fuzz.onnx_graphs import Graph
+from fuzz.onnx_steps import random_graph
 
 ROOT = Path(__file__).parents[1]
 EXTENSIONS = ["npy", "pb", "mtx", "tns", "onnx", "ta", "mlir"]
@@ -36,10 +36,8 @@ def seed(corpus: Path, extension: str) -> None:
     elif extension == "mlir":
         (corpus / "old.mlir").write_text(OLD_TOSA)
     elif extension == "onnx":
-        for graph in map(Graph, range(8)):
-            onnx.save(
-                graph.model(graph.nodes, graph.results[3:5]), corpus / f"{len(graph.values)}.onnx"
-            )
+        for graph in map(random_graph, range(8)):
+            onnx.save(graph.model(graph.results[3:5]), corpus / f"{len(graph.values)}.onnx")
 
 
 def main() -> int:
