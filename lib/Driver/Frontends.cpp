@@ -9,8 +9,8 @@
 #include "Frontend/MLIR/Reader.h"
 #include "Frontend/ONNX/Import.h"
 #include "Frontend/TA/Import.h"
+#include "Graph/Assumptions.h"
 #include "Graph/Inlining.h"
-#include "Graph/Normalisation.h"
 #include "Support/File.h"
 
 using namespace mlir;

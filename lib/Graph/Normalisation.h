@@ -6,13 +6,9 @@
 namespace tenon {
 
 /// Prepares Linalg on tensors for either path. Afterwards functions take and
-/// return only tensors, checks are `rt.check`s, arithmetic on tensors is in
-/// Linalg, and sizes are computed from where they originate.
+/// return only tensors, checks are `rt.check`s, and sizes are computed from
+/// where they originate.
 void normalise(mlir::ModuleOp module);
-
-/// Linalg assumes that its operands' sizes agree, and that slices and indices
-/// are in range. For operations that a user wrote, this checks it.
-void checkAssumptions(mlir::ModuleOp module);
 
 } // namespace tenon
 

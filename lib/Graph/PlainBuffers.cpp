@@ -62,6 +62,14 @@ void expandAsReshape(tensor::ExpandShapeOp op) {
   op.erase();
 }
 
+/// Upstream says only that it "was not bufferized".
+void requireBufferizable(Operation *op) {
+  if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>) &&
+      !isa<bufferization::BufferizableOpInterface>(op))
+    failAt(op->getLoc(), "the operation ", op->getName().getStringRef().str(),
+           " is not supported");
+}
+
 /// Bufferization has made the source contiguous.
 void reshapeAsView(memref::ReshapeOp op) {
   BuilderScope scope(op);
@@ -142,6 +150,7 @@ void bufferizePlainly(ModuleOp module) {
       function.setArgAttr(index, "bufferization.writable",
                           BoolAttr::get(module.getContext(), false));
 
+  llvm::for_each(collect<Operation *>(module), requireBufferizable);
   runPasses(module, "one-shot-bufferize{bufferize-function-boundaries "
                     "function-boundary-type-conversion=identity-layout-map "
                     "allow-return-allocs-from-loops}");
