@@ -88,6 +88,21 @@ bool isSound(const fs::path &entry) {
   }
 }
 
+/// An entry, whole, damaged or unfinished: nothing but its own files.
+bool isOurs(const fs::path &folder) {
+  std::string name = folder.filename();
+  llvm::StringRef key = llvm::StringRef(name).split('-').first;
+  if (key.size() != kKeyLength || !llvm::all_of(key, llvm::isHexDigit))
+    return false;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error))
+    if (std::string own = file->path().filename();
+        !own.starts_with("model.") && !own.starts_with("checksum"))
+      return false;
+  return !error;
+}
+
 /// Code is loaded from it, so nobody else may be able to put any there.
 bool claimFolder(const fs::path &folder) {
   std::error_code ignored;
@@ -132,9 +147,9 @@ std::string Cache::libraryFor(const Source &source,
   }
 
   TemporaryFolder staging(entry.string() + "-");
-  writeFile(
-      staging / "model.h",
-      Compilation(source, options).writeLibrary(staging / "model.so", "model"));
+  Compilation(source, options).writeLibrary(staging / "model.so");
+  if (keyOf(source, options) != entry.filename())
+    fail(source.path, ": the file changed while it was being compiled");
   writeFile(staging / "checksum", checksum(staging.path()));
   if (fs::exists(entry, error) && !isSound(entry))
     fs::remove_all(entry, error);
@@ -151,10 +166,7 @@ std::vector<Cache::Entry> Cache::entries() const {
   std::error_code error;
   for (const fs::directory_entry &item : fs::directory_iterator(root, error)) {
     // The user may have named a folder that holds other things too.
-    std::string name = item.path().filename();
-    if (name.size() < kKeyLength ||
-        !llvm::all_of(name.substr(0, kKeyLength), llvm::isHexDigit) ||
-        !item.is_directory(error))
+    if (!isOurs(item.path()))
       continue;
     Entry &entry =
         found.emplace_back(item.path(), item.last_write_time(error), 0);

@@ -21,7 +21,7 @@ static void write(mlir::ModuleOp module, const std::string &path,
   Compilation(module, {.optimise = options.optimise,
                        .triple = options.target,
                        .cpus = options.cpus})
-      .writeFiles(path);
+      .writeLibrary(path);
 }
 
 llvm::Error compileToLibrary(mlir::ModuleOp module, llvm::StringRef path,

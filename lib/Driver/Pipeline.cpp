@@ -169,17 +169,13 @@ std::string Compilation::print(Level stage, bool bytecode) {
   return text;
 }
 
-void Compilation::writeFiles(const std::string &path) {
-  std::filesystem::path library = path;
-  OutputFile header(std::filesystem::path(library).replace_extension(".h"));
-  header.write(writeLibrary(path, library.stem()));
-  header.commit();
-}
-
-std::string Compilation::writeLibrary(const std::string &path,
-                                      const std::string &name) {
+void Compilation::writeLibrary(const std::filesystem::path &path) {
   std::vector<Target> targets = Target::choose(options.triple, options.cpus);
-  Interface interface(name, prepare(), naming);
+  Interface interface(path.stem(), prepare(), naming);
+  // First, so that a library is never left beside an older header.
+  OutputFile header(std::filesystem::path(path).replace_extension(".h"));
+  header.write(writeHeader(interface));
+  header.flush();
 
   Weights weights;
   std::vector<std::string> objects, kernelNames;
@@ -207,7 +203,7 @@ std::string Compilation::writeLibrary(const std::string &path,
       writeTable(interface, targets, weights, kernelNames, description),
       architecture));
   link(objects, weights, architecture, path);
-  return writeHeader(interface);
+  header.commit();
 }
 
 } // namespace tenon

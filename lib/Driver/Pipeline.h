@@ -3,6 +3,8 @@
 
 #include "Driver/Frontends.h"
 
+#include <filesystem>
+
 namespace tenon {
 
 /// One program on its way through the compiler. Every step throws Error.
@@ -17,11 +19,8 @@ public:
 
   // One of these ends the compilation.
   std::string print(Level stage, bool bytecode = false);
-  /// Gives the header. `name` stands before the library's C names.
-  std::string writeLibrary(const std::string &path, const std::string &name);
-
   /// The library, named after its file, and its header beside it.
-  void writeFiles(const std::string &path);
+  void writeLibrary(const std::filesystem::path &path);
 
 private:
   template <typename Step> auto inSource(Step step);

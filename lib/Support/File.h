@@ -30,10 +30,11 @@ public:
   ~OutputFile();
 
   void write(std::string_view bytes);
+  /// After it, `commit` needs no more room on the disk.
+  void flush();
   void commit(bool executable = false);
 
 private:
-  void flush();
   void writeThrough(std::string_view bytes);
   [[noreturn]] void failWithErrno() const;
 

@@ -77,3 +77,39 @@ def test_a_folder_that_others_can_write_is_not_used(cache, tmp_path, monkeypatch
     os.chmod(cache, 0o777)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     assert library(DIGITS).parents[1] == tmp_path / f"tenon-cache-{os.geteuid()}"
+
+
+def test_folders_that_only_look_like_entries_are_left_alone(cache):
+    library(DIGITS)
+    theirs = [cache / name / "notes.txt" for name in ("a" * 32, "b" * 40)]
+    for path in theirs:
+        path.parent.mkdir()
+        path.write_text("mine")
+    tenon_command("cache", "--clear")
+    assert count() == 0 and all(path.exists() for path in theirs)
+
+
+def test_a_source_that_changes_meanwhile_is_not_kept_under_its_old_key(cache, tmp_path):
+    """A pipe gives each reader in turn what is written for it."""
+    os.mkfifo(tmp_path / "m.ta")
+    command = ["tenon", "compile", "--to-cache", tmp_path / "m.ta"]
+    compiler = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    for number in (1, 2, 2):
+        with (tmp_path / "m.ta").open("w") as pipe:
+            # A new pipe under the same name, so that the next write waits for the next reader.
+            os.mkfifo(tmp_path / "next")
+            os.replace(tmp_path / "next", tmp_path / "m.ta")
+            pipe.write(f"def main() {{ print({number}); }}")
+    assert "changed while it was being compiled" in compiler.communicate()[1]
+    assert count() == 0
+
+
+def test_a_killed_compile_does_no_harm(cache):
+    compiler = subprocess.Popen(["tenon", "compile", "--to-cache", DIGITS])
+    while compiler.poll() is None and not any(cache.glob("*-*/*.partial")):
+        pass
+    compiler.kill()
+    compiler.wait()
+    assert ANSWER in tenon_command("run", DIGITS, "-i", SAMPLES).stdout
+    tenon_command("cache", "--clear")
+    assert not any(cache.glob("*/*"))

@@ -71,7 +71,7 @@ std::vector<HostValue> probe(Request request, const Invocation &invocation,
                                      function.getArgumentTypes(),
                                      ValueRange(values).getTypes()));
   TemporaryFolder folder;
-  compilation.writeLibrary(folder / "probe.so", "probe");
+  compilation.writeLibrary(folder / "probe.so");
   Library library(folder / "probe.so");
   library.setThreads(request.threads);
   return library.call(library.entry(), invocation.inputs);

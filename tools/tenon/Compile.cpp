@@ -62,7 +62,7 @@ int compileCommand(Request request) {
     Progress progress(request.source.path);
     Compilation compilation(request.source, request.options);
     if (!request.emit) {
-      compilation.writeFiles(output);
+      compilation.writeLibrary(output);
       return 0;
     }
     text = compilation.print(*request.emit, output.extension() == ".mlirbc");
