@@ -1,5 +1,7 @@
 #include "Backend/Interface.h"
 
+#include "llvm/Support/Regex.h"
+
 #include <dlfcn.h>
 
 namespace tenon {
@@ -11,8 +13,7 @@ constexpr std::string_view kReservedWords =
     " continue decltype default delete do double dynamic_cast else enum errno"
     " explicit export extern false float for friend goto I if imaginary inline"
     " int linux long main mutable namespace new noexcept not not_eq NULL "
-    "nullptr"
-    " offsetof operator or or_eq private protected public register"
+    "nullptr offsetof operator or or_eq private protected public register"
     " reinterpret_cast requires restrict return short signed sizeof static"
     " static_assert static_cast std struct switch template this thread_local"
     " throw true try typedef typeid typename typeof union unix unsigned using"
@@ -31,9 +32,11 @@ std::string toIdentifier(const std::string &name) {
 bool isReservedInC(const std::string &name) {
   // Looking in libm also looks in libc, which it depends on.
   static void *libraries = dlopen("libm.so.6", RTLD_LAZY);
+  static const llvm::Regex macroOfStdint("^(U?INT[0-9A-Z_]*|SIZE|PTRDIFF|WCHAR|"
+                                         "WINT|SIG_ATOMIC)_(MAX|MIN|WIDTH|C)$");
   return name.empty() || llvm::isDigit(name.front()) || name.ends_with("_t") ||
          llvm::StringRef(name).starts_with_insensitive("tenon") ||
-         name.starts_with("MemRef") ||
+         name.starts_with("MemRef") || macroOfStdint.match(name) ||
          kReservedWords.find(" " + name + " ") != std::string_view::npos ||
          (libraries && dlsym(libraries, name.c_str()));
 }
