@@ -6,9 +6,11 @@
 #include "Dialect/RT/RTOps.h"
 #include "Graph/Lookahead.h"
 #include "Kernels/BlockedContraction.h"
+#include "Kernels/Contraction.h"
+#include "Kernels/Iteration.h"
 #include "Kernels/PrunedProduct.h"
-#include "Kernels/Tile.h"
 #include "Kernels/VectorLoops.h"
+#include "Kernels/Vectors.h"
 
 using namespace mlir;
 
@@ -62,8 +64,7 @@ private:
   std::unique_ptr<Work> plan(const Stage &stage) const {
     if (stage.pruned)
       return planPrunedProduct(stage.flattened(), target);
-    if (std::optional<Product> product = Product::of(stage);
-        product && stage.packsBlocks)
+    if (auto product = stage.packsBlocks ? Product::of(stage) : std::nullopt)
       return planBlockedContraction(stage.flattened(), *product, target);
     return (isPackedProduct(stage) ? planContraction : planVectorLoops)(
         stage.flattened(), target);

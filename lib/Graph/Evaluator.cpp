@@ -3,7 +3,7 @@
 #include "Graph/Evaluator.h"
 
 #include "Graph/RowArithmetic.h"
-#include "Kernels/Tile.h"
+#include "Kernels/Math.h"
 #include "Support/Parallel.h"
 
 using namespace mlir;
@@ -52,7 +52,7 @@ public:
   explicit Interpreter(const Stage &original)
       : stage(original.flattened()), reduction(stage.reduction()),
         inTerm(stage.needs(reduction)), nest(stage.activeLoops(false)),
-        reduced(stage.activeLoops(true)) {}
+        reduced(stage.activeLoops(true)), factors(factorsOf(stage)) {}
 
   bool prepare() {
     const Access &target = stage.stores[0].access;
@@ -166,8 +166,8 @@ private:
     }
   }
 
-  /// The same as node by node, in a tenth of the time.
-  void sumProducts(std::pair<int, int> factors, Row &sum, Counters &counters,
+  /// The same as node by node, without a call for each term.
+  void sumProducts(int left, int right, Row &sum, Counters &counters,
                    int64_t count) const {
     auto reader = [&](int load) {
       return [data = stage.nodes[load].access.buffer->constant->data +
@@ -181,7 +181,7 @@ private:
     };
     float sums[Row::kLength] = {};
     do {
-      auto a = reader(factors.first), b = reader(factors.second);
+      auto a = reader(left), b = reader(right);
       for (int64_t index = 0; index < count; ++index)
         sums[index] += a(index) * b(index);
     } while (advance(counters, reduced));
@@ -190,8 +190,9 @@ private:
   }
 
   void reduce(std::vector<Row> &rows, Counters &counters, int64_t count) const {
-    if (std::optional<std::pair<int, int>> factors = factorsOf(stage))
-      return sumProducts(*factors, rows[reduction], counters, count);
+    if (factors)
+      return sumProducts(factors->first, factors->second, rows[reduction],
+                         counters, count);
     const Node &node = stage.nodes[reduction];
     Row &sum = rows[reduction];
     sum.fill(identityOf(node));
@@ -246,6 +247,7 @@ private:
   int reduction;
   std::vector<bool> inTerm;
   SmallVector<int> nest, reduced;
+  std::optional<std::pair<int, int>> factors;
   int inner = 0, rowLoop = 0;
   int64_t length = 0, rowLength = 0;
   std::vector<Address> addresses;
@@ -289,7 +291,7 @@ bool evaluate(const Stage &stage) {
       inputElements += double(*product(input->shape).constant());
   }
   constexpr double kSmall = 1 << 18;
-  // About half a second.
+  // Longer work is left to the kernels, which are much faster at it.
   double mostRounds = factorsOf(stage) ? 1 << 29 : 1 << 26;
   std::optional<int64_t> stored = product(output.storedShape()).constant();
   std::optional<int64_t> count = product(output.shape).constant();

@@ -5,7 +5,7 @@
 #include "Graph/Graph.h"
 
 #include "Graph/Evaluator.h"
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
 
 using namespace mlir;
 
@@ -179,7 +179,6 @@ void mergeReciprocals(Stage &stage) {
     for (int side = 0; side < 2 && node.is<arith::MulFOp>() && !inTerm[number];
          ++side) {
       const Node &inverse = stage.nodes[node.operands[side]];
-
       if (!inverse.is<arith::DivFOp>() || !isOne(inverse.operands[0]))
         continue;
       // Only for 1 + exp(y), which is rounded anyway and has a finite inverse.
@@ -266,10 +265,33 @@ void inlineScalarConstants(Stage &stage) {
   }
 }
 
+/// Each fold may be twice the size of the one before, so all share one limit.
+class Folder {
+public:
+  explicit Folder(const Graph &graph) {
+    for (const Buffer &buffer : graph.buffers)
+      if (buffer.constant)
+        elementsLeft += kFoldsOfEachWeight * product(buffer.shape).estimate();
+  }
+
+  bool fold(const Stage &stage) {
+    int64_t elements = product(stage.output()->shape).estimate();
+    if (elements > elementsLeft || !evaluate(stage))
+      return false;
+    elementsLeft -= elements;
+    return true;
+  }
+
+private:
+  static constexpr int64_t kFoldsOfEachWeight = 16;
+  int64_t elementsLeft = 1 << 25;
+};
+
 } // namespace
 
 void inlineViews(Graph &graph) {
   graph.removeDeadStages();
+  Folder folder(graph);
   DenseMap<Buffer *, const Stage *> views;
   for (auto stage = graph.stages.begin(); stage != graph.stages.end();) {
     for (size_t number = 0; number < stage->nodes.size(); ++number) {
@@ -288,11 +310,11 @@ void inlineViews(Graph &graph) {
       views[stage->output()] = &*stage;
     else
       inlineScalarConstants(*stage);
-    stage = !isView && evaluate(*stage) ? graph.stages.erase(stage)
-                                        : std::next(stage);
+    stage = !isView && folder.fold(*stage) ? graph.stages.erase(stage)
+                                           : std::next(stage);
   }
   graph.removeDeadStages();
-  graph.stages.remove_if(evaluate);
+  graph.stages.remove_if([&](Stage &stage) { return folder.fold(stage); });
 }
 
 void fuse(Graph &graph) {

@@ -5,7 +5,7 @@
 
 #include "Graph/Grouping.h"
 
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
 
 using namespace mlir;
 

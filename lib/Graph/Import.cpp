@@ -3,7 +3,7 @@
 
 #include "Graph/Graph.h"
 
-#include "Kernels/Tile.h"
+#include "Kernels/Math.h"
 
 using namespace mlir;
 

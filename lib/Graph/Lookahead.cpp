@@ -1,6 +1,7 @@
 #include "Graph/Lookahead.h"
 
-#include "Kernels/Tile.h"
+#include "Builder/Control.h"
+#include "Kernels/Vectors.h"
 
 using namespace mlir;
 

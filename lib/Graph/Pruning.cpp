@@ -4,7 +4,7 @@
 
 #include "Builder/Passes.h"
 #include "Conversion/ITToSCF/SparseProduct.h"
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
 
 using namespace mlir;
 

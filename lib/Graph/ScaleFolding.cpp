@@ -3,7 +3,7 @@
 
 #include "Graph/Graph.h"
 
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
 
 using namespace mlir;
 

@@ -5,7 +5,7 @@
 
 #include "Graph/Graph.h"
 
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
 #include "Support/Parallel.h"
 
 using namespace mlir;

@@ -15,7 +15,9 @@
 #include "Kernels/BlockedContraction.h"
 
 #include "Dialect/RT/RTOps.h"
+#include "Kernels/Iteration.h"
 #include "Kernels/Tile.h"
+#include "Kernels/Vectors.h"
 
 using namespace mlir;
 
@@ -52,11 +54,7 @@ public:
     return stage.count(outer) * rowBlocks() * columnBlocks();
   }
 
-  Dim cycles() const override {
-    return floorDiv(stage.count(stage.activeLoops(false)) *
-                        (stage.count(depth) + 8),
-                    2 * lanes);
-  }
+  Dim cycles() const override { return tiledCycles(stage, lanes); }
 
   int64_t scratchBytes() const override {
     return (rightElements() + leftElements() + sumElements()) *

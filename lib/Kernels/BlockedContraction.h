@@ -1,7 +1,9 @@
 #ifndef TENON_KERNELS_BLOCKEDCONTRACTION_H
 #define TENON_KERNELS_BLOCKEDCONTRACTION_H
 
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
+#include "Kernels/Target.h"
+#include "Kernels/Work.h"
 
 namespace tenon::tuned {
 

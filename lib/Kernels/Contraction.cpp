@@ -4,8 +4,7 @@
 // from where it lies, and the right one comes from packed strips.
 //
 //   for each item: outer loops, a block of rows, some panels of columns
-//     for each panel          its strips stay in L2, and the next are
-//     prefetched
+//     for each panel          its strips stay in L2; the next are prefetched
 //       for each tile of rows
 //         for the depth       rows * vectors multiply-adds
 //         the rest of the stage, and one store
@@ -13,7 +12,12 @@
 #include "Kernels/Contraction.h"
 
 #include "Dialect/RT/RTOps.h"
+#include "Kernels/Iteration.h"
+#include "Kernels/Math.h"
+#include "Kernels/Product.h"
 #include "Kernels/Tile.h"
+#include "Kernels/Vectors.h"
+
 #include <deque>
 
 using namespace mlir;
@@ -49,9 +53,7 @@ public:
   }
 
   Dim cycles() const override {
-    return floorDiv(stage.count(stage.activeLoops(false)) *
-                        (stage.count(depth) + 8),
-                    2 * lanes);
+    return tiledCycles(stage, lanes * (isPaired ? 2 : 1));
   }
 
   Dim beats() const override {

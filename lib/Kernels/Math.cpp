@@ -127,4 +127,42 @@ Scalar applyOperation(const Node &node, ArrayRef<Scalar> operands,
   return builder().create(state)->getResult(0);
 }
 
+int64_t costOf(const Node &node) {
+  if (node.kind == Node::Kind::Constant || node.kind == Node::Kind::Outer)
+    return 0;
+  if (node.is<arith::DivFOp, math::SqrtOp, math::RsqrtOp>())
+    return 6;
+  bool isFunction = node.kind == Node::Kind::Apply &&
+                    node.name->getDialectNamespace() == "math" &&
+                    !node.is<math::AbsFOp, math::FmaOp, math::RoundEvenOp,
+                             math::FloorOp, math::CeilOp>();
+  return isFunction ? kLongFunction : 1;
+}
+
+TypedAttr identityOf(const Node &reduction) {
+  Type type = reduction.type;
+  if (isa<FloatType>(type)) {
+    double identity = reduction.reducesBy<arith::MulFOp>()       ? 1
+                      : reduction.reducesBy<arith::MaximumFOp>() ? -INFINITY
+                      : reduction.reducesBy<arith::MinimumFOp>() ? INFINITY
+                                                                 : 0;
+    return FloatAttr::get(type, identity);
+  }
+  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  APInt identity(bits, reduction.reducesBy<arith::MulIOp>());
+  if (reduction.reducesBy<arith::MaxSIOp>())
+    identity = APInt::getSignedMinValue(bits);
+  if (reduction.reducesBy<arith::MinSIOp>())
+    identity = APInt::getSignedMaxValue(bits);
+  if (reduction.reducesBy<arith::MinUIOp>() ||
+      reduction.reducesBy<arith::AndIOp>())
+    identity = APInt::getAllOnes(bits);
+  return IntegerAttr::get(type, identity);
+}
+
+Scalar combine(const Node &reduction, Scalar a, Scalar b) {
+  Node step{Node::Kind::Apply, reduction.type, {}, reduction.name};
+  return applyOperation(step, {a, b}, std::max(a.lanes(), b.lanes()));
+}
+
 } // namespace tenon::tuned

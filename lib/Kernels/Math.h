@@ -12,6 +12,14 @@ namespace tenon::tuned {
 Scalar applyOperation(const Node &node, llvm::ArrayRef<Scalar> operands,
                       int64_t lanes);
 
+/// Operations in one round of the loops, roughly.
+int64_t costOf(const Node &node);
+inline constexpr int64_t kLongFunction = 16;
+
+/// The start of a reduction, and one step of it.
+mlir::TypedAttr identityOf(const Node &reduction);
+Scalar combine(const Node &reduction, Scalar a, Scalar b);
+
 } // namespace tenon::tuned
 
 #endif // TENON_KERNELS_MATH_H

@@ -1,6 +1,6 @@
 // Tells which stages are contractions, and which way round to compute them.
 
-#include "Kernels/Contraction.h"
+#include "Kernels/Product.h"
 
 using namespace mlir;
 
@@ -90,6 +90,13 @@ std::optional<Product> Product::of(const Stage &stage) {
 bool isPackedProduct(const Stage &stage) {
   return llvm::any_of(stage.inputs(),
                       [](Buffer *buffer) { return buffer->stripAxis >= 0; });
+}
+
+Dim tiledCycles(const Stage &stage, int64_t lanes) {
+  constexpr int64_t kEpilogueSteps = 8, kUnits = 2;
+  return floorDiv(stage.count(stage.activeLoops(false)) *
+                      (stage.count(stage.activeLoops(true)) + kEpilogueSteps),
+                  kUnits * lanes);
 }
 
 } // namespace tenon::tuned

@@ -7,8 +7,9 @@
 
 #include "Conversion/ITToSCF/SparseProduct.h"
 #include "Dialect/RT/RTOps.h"
-#include "Kernels/Tile.h"
+#include "Kernels/Iteration.h"
 #include "Kernels/VectorLoops.h"
+#include "Kernels/Vectors.h"
 
 using namespace mlir;
 

@@ -262,14 +262,6 @@ void replaceNode(Stage &stage, int old, int replacement) {
   stage = std::move(result);
 }
 
-Dim blockLength(const Dim &whole, Scalar start, int64_t block) {
-  if (exactQuotient(whole, block))
-    return block;
-  // Unsigned, which Dim takes as it is, so that estimates see a full block.
-  Scalar left = min((whole.scalar() - start).asUnsigned(), block);
-  return min(Dim::of(left.value()), block);
-}
-
 Stage Stage::flattened() const {
   Stage flat = *this;
   uint64_t pinned = 0;

@@ -195,8 +195,6 @@ struct Stage {
 
 /// Makes the users of node `old` use `replacement`, which may come later.
 void replaceNode(Stage &stage, int old, int replacement);
-/// The length of the block of a loop that begins at `start`.
-Dim blockLength(const Dim &whole, Scalar start, int64_t block);
 
 uint64_t maskOf(llvm::ArrayRef<int> loops);
 /// Sorts loops by their step in `address`, the largest first.

@@ -1,6 +1,8 @@
 #include "Kernels/Tile.h"
 
+#include "Builder/Control.h"
 #include "Kernels/Math.h"
+#include "Kernels/Vectors.h"
 
 using namespace mlir;
 
@@ -9,25 +11,6 @@ namespace {
 
 Scalar toMemory(Scalar x) {
   return x.elementType().isInteger(1) ? cast(x, builder().getI8Type()) : x;
-}
-
-/// Swaps ever smaller blocks across the diagonal.
-void transpose(MutableArrayRef<Scalar> rows) {
-  int64_t lanes = rows.size();
-  for (int64_t block = lanes / 2; block; block /= 2) {
-    SmallVector<int64_t> low, high;
-    for (int64_t lane : llvm::seq(lanes)) {
-      low.push_back(lane & block ? lanes + lane - block : lane);
-      high.push_back(low.back() + block);
-    }
-    for (int64_t row : llvm::seq(lanes)) {
-      if (row & block)
-        continue;
-      Value a = rows[row], b = rows[row + block];
-      rows[row] = create<vector::ShuffleOp>(a, b, low).getResult();
-      rows[row + block] = create<vector::ShuffleOp>(a, b, high).getResult();
-    }
-  }
 }
 
 } // namespace
@@ -39,32 +22,6 @@ bool isLikelyUnit(const Dim &step) {
     onlyFlags &= widened && widened.getIn().getType().isInteger(1);
   });
   return onlyFlags && step.estimate(1) == 1;
-}
-
-Type memoryType(Type element) {
-  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8)
-                              : element;
-}
-
-Scalar loadVector(Value memory, Scalar index, int64_t lanes) {
-  if (!lanes)
-    return create<memref::LoadOp>(memory, index.value()).getResult();
-  return create<vector::LoadOp>(
-             VectorType::get(lanes, getElementTypeOrSelf(memory)), memory,
-             index.value())
-      .getResult();
-}
-
-void storeVector(Scalar value, Value memory, Scalar index) {
-  if (value.lanes())
-    create<vector::StoreOp>(value.value(), memory, index.value());
-  else
-    create<memref::StoreOp>(value.value(), memory, index.value());
-}
-
-void prefetch(Value memory, Scalar index) {
-  create<memref::PrefetchOp>(memory, index.value(), /*isWrite=*/false,
-                             /*localityHint=*/2, /*isDataCache=*/true);
 }
 
 Tile::Tile(const Stage &stage, int vectorLoop, int64_t lanes)
@@ -289,105 +246,6 @@ void Tile::storeTogether(ArrayRef<Point> points) {
     for (const Point &point : batch)
       point.tile->store(point.steps);
   }
-}
-
-void keepOrder() {
-  create<LLVM::FenceOp>(LLVM::AtomicOrdering::acquire, "singlethread");
-}
-
-Scalar lanesOf(Value vector, int64_t first, int64_t count) {
-  return create<vector::ShuffleOp>(
-             vector, vector, llvm::to_vector(llvm::seq(first, first + count)))
-      .getResult();
-}
-
-int64_t costOf(const Node &node) {
-  if (node.kind == Node::Kind::Constant || node.kind == Node::Kind::Outer)
-    return 0;
-  if (node.is<arith::DivFOp, math::SqrtOp, math::RsqrtOp>())
-    return 6;
-  bool isFunction = node.kind == Node::Kind::Apply &&
-                    node.name->getDialectNamespace() == "math" &&
-                    !node.is<math::AbsFOp, math::FmaOp, math::RoundEvenOp,
-                             math::FloorOp, math::CeilOp>();
-  return isFunction ? kLongFunction : 1;
-}
-
-TypedAttr identityOf(const Node &reduction) {
-  Type type = reduction.type;
-  if (isa<FloatType>(type)) {
-    double identity = reduction.reducesBy<arith::MulFOp>()       ? 1
-                      : reduction.reducesBy<arith::MaximumFOp>() ? -INFINITY
-                      : reduction.reducesBy<arith::MinimumFOp>() ? INFINITY
-                                                                 : 0;
-    return FloatAttr::get(type, identity);
-  }
-  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-  APInt identity(bits, reduction.reducesBy<arith::MulIOp>());
-  if (reduction.reducesBy<arith::MaxSIOp>())
-    identity = APInt::getSignedMinValue(bits);
-  if (reduction.reducesBy<arith::MinSIOp>())
-    identity = APInt::getSignedMaxValue(bits);
-  if (reduction.reducesBy<arith::MinUIOp>() ||
-      reduction.reducesBy<arith::AndIOp>())
-    identity = APInt::getAllOnes(bits);
-  return IntegerAttr::get(type, identity);
-}
-
-Scalar combine(const Node &reduction, Scalar a, Scalar b) {
-  Node step{Node::Kind::Apply, reduction.type, {}, reduction.name};
-  return applyOperation(step, {a, b}, std::max(a.lanes(), b.lanes()));
-}
-
-Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
-                  int64_t count, Values carried,
-                  function_ref<Values(Scalar, int64_t, Value, Values)> body) {
-  int64_t unit = std::max<int64_t>(lanes, 1);
-  auto roundedDown = [&](int64_t step) {
-    return exactQuotient(whole, step) ? whole : floorDiv(whole, step) * step;
-  };
-  auto run = [&](Scalar from, const Dim &to, int64_t size) {
-    carried = forLoop(from, to == whole ? end : min(end, to.scalar()),
-                      size * unit, carried, [&](Scalar first, Values values) {
-                        return body(first, size, {}, std::move(values));
-                      });
-  };
-  auto ifReached = [&](const Dim &first, int64_t size, Value mask) {
-    auto emit = [&] { return body(first.scalar(), size, mask, carried); };
-    carried = ifElse(end > first.scalar(), emit, [&] { return carried; });
-  };
-
-  Dim bundles = roundedDown(count * unit), units = roundedDown(unit);
-  if (bundles != 0)
-    run(begin, bundles, count);
-  if (std::optional<int64_t> left = (units - bundles).constant(); left > 0)
-    ifReached(bundles, *left / unit, {});
-  else if (!left)
-    run(bundles.scalar(), units, 1);
-  if (units != whole)
-    ifReached(units, 1, firstLanes((whole - units).scalar(), lanes));
-  return carried;
-}
-
-Scalar divide(Scalar a, Scalar b) {
-  return (a.asUnsigned() / b).asUnsigned(false);
-}
-
-SmallVector<Scalar> digitsOf(Scalar number, ArrayRef<Scalar> radices) {
-  SmallVector<Scalar> digits(radices.size(), number);
-  for (size_t index = radices.size(); index-- > 1;) {
-    Scalar rest = divide(number, radices[index]);
-    digits[index] = (number - rest * radices[index]).asUnsigned(false);
-    digits[0] = number = rest;
-  }
-  return digits;
-}
-
-SmallVector<Scalar> delinearise(Scalar position, const Stage &stage,
-                                ArrayRef<int> loops) {
-  return digitsOf(position, llvm::map_to_vector(loops, [&](int loop) {
-                    return stage.loops[loop].extent.scalar();
-                  }));
 }
 
 } // namespace tenon::tuned

@@ -1,12 +1,14 @@
 #ifndef TENON_KERNELS_TILE_H
 #define TENON_KERNELS_TILE_H
 
-#include "Builder/Control.h"
 #include "Kernels/Stage.h"
 
 #include <map>
 
 namespace tenon::tuned {
+
+/// How many vectors a long function is computed on at once.
+inline constexpr int64_t kInterleaved = 4;
 
 /// How far each loop is from a tile's origin.
 using Steps = llvm::SmallVector<int64_t, 8>;
@@ -66,44 +68,6 @@ private:
 
 /// Whether a step is 1 unless a dynamic size turns out to be broadcast.
 bool isLikelyUnit(const Dim &step);
-
-/// Booleans lie in memory as bytes.
-mlir::Type memoryType(mlir::Type element);
-Scalar loadVector(mlir::Value memory, Scalar index, int64_t lanes);
-/// Keeps LLVM from moving loads across this point, which it does in clusters
-/// that spill a tile's sums. It is no instruction.
-void keepOrder();
-Scalar lanesOf(mlir::Value vector, int64_t first, int64_t count);
-/// Into L2. The index may be out of bounds.
-void prefetch(mlir::Value memory, Scalar index);
-void storeVector(Scalar value, mlir::Value memory, Scalar index);
-
-/// Operations in one round of the loops, roughly.
-int64_t costOf(const Node &node);
-inline constexpr int64_t kLongFunction = 16, kInterleaved = 4;
-
-/// The start of a reduction, and one step of it.
-mlir::TypedAttr identityOf(const Node &reduction);
-Scalar combine(const Node &reduction, Scalar a, Scalar b);
-
-/// Runs over `[begin, end)` of a loop of length `whole`, in bundles of `count`
-/// vectors of `lanes`, or points for 0 lanes. `begin` and `end` are multiples
-/// of a bundle, or `whole`. What is left comes in smaller bundles, then under a
-/// mask.
-Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
-                  int64_t count, Values carried,
-                  llvm::function_ref<Values(Scalar first, int64_t count,
-                                            mlir::Value mask, Values)>
-                      body);
-
-/// Of indices that are not negative, which is quicker.
-Scalar divide(Scalar a, Scalar b);
-/// Takes an index apart by mixed radices, the most significant first.
-llvm::SmallVector<Scalar> digitsOf(Scalar number,
-                                   llvm::ArrayRef<Scalar> radices);
-/// Takes a flat position apart into the counters of `loops`, outermost first.
-llvm::SmallVector<Scalar> delinearise(Scalar position, const Stage &stage,
-                                      llvm::ArrayRef<int> loops);
 
 } // namespace tenon::tuned
 

@@ -4,7 +4,10 @@
 
 #include "Kernels/VectorLoops.h"
 
+#include "Kernels/Iteration.h"
+#include "Kernels/Math.h"
 #include "Kernels/Tile.h"
+#include "Kernels/Vectors.h"
 
 using namespace mlir;
 

@@ -166,6 +166,17 @@ def test_a_product_of_constants_is_folded():
     assert compiled.description["weight_bytes"] < 131 * 160 * 4
 
 
+def test_constants_that_keep_doubling_are_left_to_run_time():
+    steps = (
+        f"n{i} = Neg(c{i})  w{i} = Where(pick, c{i}, n{i})  c{i + 1} = Reshape(w{i}, flat)"
+        for i in range(45)
+    )
+    text = f"g (float x) => (float y) {{ {' '.join(steps)} s = ReduceSum<keepdims = 0>(c45) "
+    weights = {"c0": floats(3), "pick": np.array([[True], [False]]), "flat": np.array([-1])}
+    compiled = tenon.compile(parse(text + "y = Add(x, s) }", **weights))
+    assert compiled.description["weight_bytes"] < 2**28
+
+
 def test_batch_norm_is_folded_into_the_weights():
     text = """g (float[1, 8, 9, 9] x) => (float[1, 16, 1, 1] y) {
       c = Conv(x, w)  n = BatchNormalization(c, scale, bias, mean, variance)

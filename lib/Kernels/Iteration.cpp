@@ -1,0 +1,66 @@
+#include "Kernels/Iteration.h"
+
+using namespace mlir;
+
+namespace tenon::tuned {
+
+Values forBundles(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
+                  int64_t count, Values carried,
+                  function_ref<Values(Scalar, int64_t, Value, Values)> body) {
+  int64_t unit = std::max<int64_t>(lanes, 1);
+  auto roundedDown = [&](int64_t step) {
+    return exactQuotient(whole, step) ? whole : floorDiv(whole, step) * step;
+  };
+  auto run = [&](Scalar from, const Dim &to, int64_t size) {
+    carried = forLoop(from, to == whole ? end : min(end, to.scalar()),
+                      size * unit, carried, [&](Scalar first, Values values) {
+                        return body(first, size, {}, std::move(values));
+                      });
+  };
+  auto ifReached = [&](const Dim &first, int64_t size, Value mask) {
+    auto emit = [&] { return body(first.scalar(), size, mask, carried); };
+    carried = ifElse(end > first.scalar(), emit, [&] { return carried; });
+  };
+
+  Dim bundles = roundedDown(count * unit), units = roundedDown(unit);
+  if (bundles != 0)
+    run(begin, bundles, count);
+  if (std::optional<int64_t> left = (units - bundles).constant(); left > 0)
+    ifReached(bundles, *left / unit, {});
+  else if (!left)
+    run(bundles.scalar(), units, 1);
+  if (units != whole)
+    ifReached(units, 1, firstLanes((whole - units).scalar(), lanes));
+  return carried;
+}
+
+Scalar divide(Scalar a, Scalar b) {
+  return (a.asUnsigned() / b).asUnsigned(false);
+}
+
+SmallVector<Scalar> digitsOf(Scalar number, ArrayRef<Scalar> radices) {
+  SmallVector<Scalar> digits(radices.size(), number);
+  for (size_t index = radices.size(); index-- > 1;) {
+    Scalar rest = divide(number, radices[index]);
+    digits[index] = (number - rest * radices[index]).asUnsigned(false);
+    digits[0] = number = rest;
+  }
+  return digits;
+}
+
+SmallVector<Scalar> delinearise(Scalar position, const Stage &stage,
+                                ArrayRef<int> loops) {
+  return digitsOf(position, llvm::map_to_vector(loops, [&](int loop) {
+                    return stage.loops[loop].extent.scalar();
+                  }));
+}
+
+Dim blockLength(const Dim &whole, Scalar start, int64_t block) {
+  if (exactQuotient(whole, block))
+    return block;
+  // Unsigned, which Dim takes as it is, so that estimates see a full block.
+  Scalar left = min((whole.scalar() - start).asUnsigned(), block);
+  return min(Dim::of(left.value()), block);
+}
+
+} // namespace tenon::tuned
