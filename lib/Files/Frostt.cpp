@@ -41,9 +41,12 @@ std::optional<FrosttFile> readWithTwoLineHeader(const LineReader &first,
                                                 std::optional<int64_t> rank) {
   LineReader second = nextLine(first), body = nextLine(second);
   std::vector<int64_t> counts = countsOn(first), sizes = countsOn(second);
-  if (counts.size() != 2 || sizes.empty() ||
-      counts[0] != int64_t(sizes.size()) ||
-      (counts[0] == 2 && body.fields().size() != 3 && rank != 2))
+  if (counts.size() != 2 || sizes.empty() || counts[0] != int64_t(sizes.size()))
+    return std::nullopt;
+  // The header of a matrix also reads as two entries of a vector.
+  bool isEmptyMatrix = counts[1] == 0 && body.fields().empty() && rank != 1;
+  if (counts[0] == 2 && body.fields().size() != 3 && rank != 2 &&
+      !isEmptyMatrix)
     return std::nullopt;
   if (counts[0] > kMaxLevels)
     first.refuse("a tensor may have ", kMaxLevels, " dimensions at most");
@@ -53,6 +56,16 @@ std::optional<FrosttFile> readWithTwoLineHeader(const LineReader &first,
                  " entries but its header says ", counts[1]);
   list.shape = sizes;
   return FrosttFile{std::move(list)};
+}
+
+/// In `1 2 3,5` the comma would make one more dimension.
+void refuseDecimalComma(const LineReader &line) {
+  std::vector<std::string_view> fields = line.fields();
+  size_t commas = 0;
+  for (size_t next = 1; next < fields.size(); ++next)
+    commas += std::count(fields[next - 1].end(), fields[next].begin(), ',') > 0;
+  if (commas && commas + 1 < fields.size())
+    line.refuse("commas part some fields but not all; write a fraction as 2.5");
 }
 
 void countFromOne(Entries &entries, const LineReader &body, const char *why) {
@@ -103,6 +116,7 @@ FrosttFile parseFrostt(std::string_view text, std::optional<int64_t> rank) {
   if (std::optional<FrosttFile> file = readWithTwoLineHeader(first, rank))
     return std::move(*file);
 
+  refuseDecimalComma(first);
   int64_t found = first.fields().size() - 1;
   if (found > kMaxLevels)
     first.refuse("a tensor may have ", kMaxLevels, " dimensions at most");
@@ -120,8 +134,10 @@ void writeFrostt(const EntryList &list, const TextSink &sink) {
   std::vector<int64_t> implied = largestCoordinates(entries);
   for (int64_t &size : implied)
     ++size;
-  // One entry alone could be taken for a header.
-  if (entries.rank && (implied != list.shape || entries.count <= 1)) {
+  bool looksLikeHeader =
+      entries.count <= 1 || (entries.rank == 1 && entries.count == 2 &&
+                             entries.coordinates[0][0] == 1);
+  if (entries.rank && (implied != list.shape || looksLikeHeader)) {
     sink(concatenate(entries.rank, " ", entries.count, "\n"));
     for (int64_t axis = 0; axis < entries.rank; ++axis)
       sink(concatenate(list.shape[axis], axis + 1 < entries.rank ? " " : "\n"));

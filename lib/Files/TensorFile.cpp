@@ -1,12 +1,11 @@
 #include "Files/TensorFile.h"
 
 #include "Files/Frostt.h"
+#include "Files/Gzip.h"
 #include "Files/MatrixMarket.h"
 #include "Files/Npy.h"
+#include "Files/TensorProto.h"
 #include "Support/File.h"
-
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include <algorithm>
 #include <utility>
@@ -14,73 +13,13 @@
 namespace tenon {
 namespace {
 
-constexpr int kGzipWindow = 15 + 16;
-constexpr size_t kZlibStep = 1 << 20;
-
-bool hasExtension(std::string path, const std::string &extension) {
-  std::ranges::transform(path, path.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  return path.ends_with(extension);
-}
-
 bool hasKind(const std::string &path, const std::string &extension) {
   return hasExtension(path, extension) || hasExtension(path, extension + ".gz");
 }
 
-bool isGzipped(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
-
-std::string gunzip(std::string_view bytes) {
-  z_stream stream{};
-  inflateInit2(&stream, kGzipWindow);
-  std::unique_ptr<z_stream, int (*)(z_stream *)> owner(&stream, inflateEnd);
-  std::string text;
-  while (true) {
-    size_t offered = std::min(bytes.size(), kZlibStep), length = text.size();
-    text.resize(length + kZlibStep);
-    stream.next_in = reinterpret_cast<const Bytef *>(bytes.data());
-    stream.avail_in = offered;
-    stream.next_out = reinterpret_cast<Bytef *>(text.data() + length);
-    stream.avail_out = kZlibStep;
-    int status = inflate(&stream, Z_NO_FLUSH);
-    text.resize(text.size() - stream.avail_out);
-    bytes.remove_prefix(offered - stream.avail_in);
-    if (status == Z_STREAM_END && !isGzipped(bytes))
-      return text;
-    if (status == Z_STREAM_END)
-      inflateReset(&stream);
-    else if (status != Z_OK)
-      fail("the gzip data is damaged or cut short");
-    // Zeros pack a thousand to one, and are no text.
-    if (text.size() > kZlibStep && text.ends_with(std::string(64, '\0')))
-      fail("the gzip data is not text");
-  }
+bool isBinary(const std::string &path) {
+  return hasExtension(path, ".npy") || hasExtension(path, ".pb");
 }
-
-class GzipWriter {
-public:
-  explicit GzipWriter(OutputFile &file) : file(file) {
-    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8,
-                 Z_DEFAULT_STRATEGY);
-  }
-  GzipWriter(const GzipWriter &) = delete;
-  ~GzipWriter() { deflateEnd(&stream); }
-
-  void write(std::string_view text, int flush = Z_NO_FLUSH) {
-    stream.next_in = reinterpret_cast<const Bytef *>(text.data());
-    stream.avail_in = text.size();
-    do {
-      char packed[1 << 14];
-      stream.next_out = reinterpret_cast<Bytef *>(packed);
-      stream.avail_out = sizeof packed;
-      deflate(&stream, flush);
-      file.write({packed, sizeof packed - stream.avail_out});
-    } while (!stream.avail_out);
-  }
-
-private:
-  OutputFile &file;
-  z_stream stream{};
-};
 
 /// Undoes gzip, a byte-order mark and UTF-16, in `buffer` where it must copy.
 std::string_view decode(std::string_view bytes, std::string &buffer) {
@@ -112,8 +51,19 @@ auto namingFile(const std::string &path, Action act) {
 
 } // namespace
 
+bool hasExtension(std::string path, const std::string &extension) {
+  std::ranges::transform(path, path.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  return path.ends_with(extension);
+}
+
 bool isTextTensorFile(const std::string &path) {
   return hasKind(path, ".mtx") || hasKind(path, ".tns");
+}
+
+void checkIsTensorFile(const std::string &path) {
+  if (!isBinary(path) && !isTextTensorFile(path))
+    fail(path, ": an input must be an .npy, .pb, .mtx or .tns file");
 }
 
 void checkRankFits(const std::string &path, int64_t rank) {
@@ -132,8 +82,9 @@ TensorFile::TensorFile(std::string name, std::optional<int64_t> rank)
 }
 
 void TensorFile::read(std::optional<int64_t> rank) {
-  if (hasExtension(path, ".npy")) {
-    contents = readNpy(path);
+  if (isBinary(path)) {
+    contents =
+        hasExtension(path, ".pb") ? readProto(path).arrays[0] : readNpy(path);
     return;
   }
   std::shared_ptr<MappedFile> file = MappedFile::open(path);
@@ -151,7 +102,8 @@ void TensorFile::read(std::optional<int64_t> rank) {
 }
 
 void TensorFile::reduceTo(int64_t rank) {
-  auto &sizes = const_cast<std::vector<int64_t> &>(shape());
+  std::vector<int64_t> &sizes =
+      *std::visit([](auto &tensor) { return &tensor.shape; }, contents);
   int64_t found = sizes.size();
   while (found <= 2 && int64_t(sizes.size()) > rank &&
          std::ranges::count(sizes, 1)) {
@@ -174,9 +126,8 @@ const std::vector<int64_t> &TensorFile::shape() const {
 }
 
 TenonType TensorFile::naturalType() const {
-  return hasExtension(path, ".npy")
-             ? arithmeticType(std::get<Array>(contents).type)
-             : TENON_F64;
+  return isBinary(path) ? arithmeticType(std::get<Array>(contents).type)
+                        : TENON_F64;
 }
 
 Format TensorFile::naturalFormat() const {
@@ -225,7 +176,7 @@ void writeTensorFile(const std::string &path, const HostValue &value,
                           : EntryList::of(value, format).pack(dense).arrays[0]);
     }
     if (!isTextTensorFile(path))
-      fail("a sparse tensor can be written to .mtx, .tns or .npy");
+      fail("a tensor can be written to .mtx, .tns or .npy");
     checkRankFits(path, format.rank);
     OutputFile file(path);
     std::optional<GzipWriter> gzip;
@@ -239,7 +190,7 @@ void writeTensorFile(const std::string &path, const HostValue &value,
     else
       writeFrostt(EntryList::of(value, format), sink);
     if (gzip)
-      gzip->write({}, Z_FINISH);
+      gzip->finish();
     file.commit();
   });
 }

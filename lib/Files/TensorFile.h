@@ -1,4 +1,4 @@
-// Any of `.mtx`, `.tns` and `.npy` as a tensor of any format.
+// Any of `.mtx`, `.tns`, `.npy` and `.pb` as a tensor of any format.
 
 #ifndef TENON_FILES_TENSORFILE_H
 #define TENON_FILES_TENSORFILE_H
@@ -10,9 +10,13 @@
 
 namespace tenon {
 
+/// In any letter case.
+bool hasExtension(std::string path, const std::string &extension);
 /// Whether the name ends in `.mtx` or `.tns`, or in either and `.gz`.
 bool isTextTensorFile(const std::string &path);
 
+/// Throws unless the name is that of a kind of file that can be read.
+void checkIsTensorFile(const std::string &path);
 /// Throws unless such a file can hold a tensor of that rank.
 void checkRankFits(const std::string &path, int64_t rank);
 
@@ -24,7 +28,8 @@ public:
   explicit TensorFile(std::string path, std::optional<int64_t> rank = {});
 
   const std::vector<int64_t> &shape() const;
-  /// An `.npy` keeps its type, as far as the algebra has it; text is double.
+  /// A binary file keeps its type, as far as the algebra has it; text is
+  /// double.
   TenonType naturalType() const;
   /// CSR for a coordinate `.mtx`, CSF for a `.tns`, otherwise dense.
   Format naturalFormat() const;

@@ -1,6 +1,6 @@
 #include "Files/TextTable.h"
 
-#include "runtime/ThreadPool.h"
+#include "Support/Parallel.h"
 
 #include <fast_float/fast_float.h>
 
@@ -54,7 +54,6 @@ int64_t countLineBreaks(std::string_view text) {
 struct Piece {
   std::string_view text;
   int64_t firstLine = 0, lineBreaks = 0, start = 0, count = 0;
-  std::exception_ptr error;
 };
 
 std::vector<Piece> split(std::string_view text) {
@@ -68,29 +67,6 @@ std::vector<Piece> split(std::string_view text) {
     text.remove_prefix(end);
   }
   return pieces;
-}
-
-void forEachPiece(std::vector<Piece> &pieces,
-                  const std::function<void(Piece &)> &visit) {
-  auto run = [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index)
-      try {
-        visit(pieces[index]);
-      } catch (...) {
-        pieces[index].error = std::current_exception();
-      }
-  };
-  if (pieces.size() <= 1)
-    run(0, pieces.size());
-  else
-    runtime::runOnPool(
-        [](void *task, int64_t begin, int64_t end, int64_t) {
-          (*static_cast<decltype(run) *>(task))(begin, end);
-        },
-        &run, pieces.size(), 1, runtime::defaultThreads());
-  for (const Piece &piece : pieces)
-    if (piece.error)
-      std::rethrow_exception(piece.error);
 }
 
 void readPiece(Piece &piece, const TableLayout &layout, Entries &entries) {
@@ -212,8 +188,8 @@ double LineReader::takeReal() {
 
 EntryList readTable(const LineReader &reader, const TableLayout &layout) {
   std::vector<Piece> pieces = split(reader.rest());
-  forEachPiece(pieces, [](Piece &piece) {
-    piece.lineBreaks = countLineBreaks(piece.text);
+  forEachInParallel(pieces.size(), [&](int64_t index) {
+    pieces[index].lineBreaks = countLineBreaks(pieces[index].text);
   });
   // Memory follows the file's length, whatever its header claims.
   int64_t line = reader.line(), capacity = 0;
@@ -230,8 +206,9 @@ EntryList readTable(const LineReader &reader, const TableLayout &layout) {
                           layout.field == TENON_I64 ? TENON_I64 : TENON_F64,
                           capacity * layout.room);
   Entries &entries = *list.entries;
-  forEachPiece(pieces,
-               [&](Piece &piece) { readPiece(piece, layout, entries); });
+  forEachInParallel(pieces.size(), [&](int64_t index) {
+    readPiece(pieces[index], layout, entries);
+  });
 
   for (const Piece &piece : pieces) {
     for (int64_t axis = 0; piece.start > entries.count && axis <= layout.rank;

@@ -109,6 +109,16 @@ double Array::at(int64_t index) const {
   fail("unknown element type ", int(type));
 }
 
+std::string Array::format(int64_t index) const {
+  if (type == TENON_U64)
+    return std::to_string(as<uint64_t>()[index]);
+  if (type != TENON_F64 && elementInfo(type).bytes == 8)
+    return std::to_string(as<int64_t>()[index]);
+  if (type == TENON_I32 || type == TENON_U32)
+    return std::to_string(int64_t(at(index)));
+  return concatenate(at(index));
+}
+
 std::string Array::describe() const {
   std::string text = concatenate(elementInfo(type).name, "[");
   for (size_t axis = 0; axis < shape.size(); ++axis)

@@ -31,6 +31,8 @@ struct Array {
   }
   /// Element `index` in row-major order, whatever the type.
   double at(int64_t index) const;
+  /// The same as text; an integer has all its digits.
+  std::string format(int64_t index) const;
   /// For example "f32[2, 3]".
   std::string describe() const;
 };

@@ -47,20 +47,39 @@ MappedFile::~MappedFile() {
 }
 
 OutputFile::OutputFile(std::string name) : path(std::move(name)) {
+  constexpr int kFlags = O_WRONLY | O_CLOEXEC;
   struct stat status{};
   bool exists = stat(path.c_str(), &status) == 0;
   if (exists && !S_ISREG(status.st_mode)) {
     // A device or a pipe cannot be replaced by renaming.
-    descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
-    static std::atomic<int> serial;
-    target = exists ? std::filesystem::canonical(path).string() : path;
-    temporary = concatenate(target, ".", getpid(), "-", serial++, ".partial");
-    descriptor = ::open(temporary.c_str(),
-                        O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if ((descriptor = ::open(path.c_str(), kFlags)) < 0)
+      failWithErrno();
+    return;
   }
+  target = exists ? std::filesystem::canonical(path)
+                  : std::filesystem::absolute(path);
+  // A file with no name leaves nothing behind when the process is killed.
+  if (access("/proc/self/fd", X_OK) == 0)
+    descriptor = ::open(std::filesystem::path(target).parent_path().c_str(),
+                        kFlags | O_TMPFILE, 0666);
   if (descriptor < 0)
-    failWithErrno();
+    nameTemporary([&](const char *free) {
+      return (descriptor = ::open(free, kFlags | O_CREAT | O_EXCL, 0666)) >= 0;
+    });
+  if (exists)
+    fchmod(descriptor, status.st_mode & 0777);
+}
+
+void OutputFile::nameTemporary(
+    const std::function<bool(const char *)> &create) {
+  static std::atomic<int> serial;
+  do {
+    std::string name = std::filesystem::path(target).replace_filename(
+        concatenate(".tenon-", getpid(), "-", serial++, ".partial"));
+    if (create(name.c_str()))
+      return void(temporary = name);
+  } while (errno == EEXIST);
+  failWithErrno();
 }
 
 OutputFile::~OutputFile() {
@@ -101,8 +120,13 @@ void OutputFile::writeThrough(std::string_view bytes) {
 void OutputFile::commit(bool executable) {
   flush();
   struct stat status{};
-  if (executable && !temporary.empty() && fstat(descriptor, &status) == 0)
+  if (executable && !target.empty() && fstat(descriptor, &status) == 0)
     fchmod(descriptor, status.st_mode | (status.st_mode & 0444) >> 2);
+  if (!target.empty() && temporary.empty())
+    nameTemporary([&](const char *free) {
+      return linkat(AT_FDCWD, concatenate("/proc/self/fd/", descriptor).c_str(),
+                    AT_FDCWD, free, AT_SYMLINK_FOLLOW) == 0;
+    });
   int closing = descriptor;
   descriptor = -1;
   if (close(closing) ||

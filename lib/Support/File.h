@@ -1,6 +1,7 @@
 #ifndef TENON_SUPPORT_FILE_H
 #define TENON_SUPPORT_FILE_H
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,7 +23,8 @@ private:
   bool mapped = false;
 };
 
-/// A file that appears under its name whole, at `commit`, or not at all.
+/// A file that appears under its name whole, at `commit`, or not at all. It
+/// keeps the permissions of one that it replaces.
 class OutputFile {
 public:
   explicit OutputFile(std::string path);
@@ -33,10 +35,14 @@ public:
   void commit(bool executable = false);
 
 private:
+  /// Sets `temporary` to the first free name for which `create` succeeds.
+  void nameTemporary(const std::function<bool(const char *)> &create);
   void flush();
   void writeThrough(std::string_view bytes);
   [[noreturn]] void failWithErrno() const;
 
+  /// `target` is empty for a device or a pipe, and `temporary` while the new
+  /// file has no name.
   std::string path, target, temporary, pending;
   int descriptor = -1;
 };

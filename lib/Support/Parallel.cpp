@@ -3,6 +3,7 @@
 #include "runtime/ThreadPool.h"
 
 #include <atomic>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -25,7 +26,12 @@ void forEachInParallel(int64_t count,
     std::vector<std::jthread> threads;
     for (int64_t more = std::min<int64_t>(runtime::defaultThreads(), count);
          more > 1; --more)
-      threads.emplace_back(drain);
+      try {
+        threads.emplace_back(drain);
+      } catch (const std::system_error &) {
+        // Under a limit on threads or memory, fewer of them do the work.
+        break;
+      }
     drain();
   }
   for (const std::exception_ptr &error : errors)

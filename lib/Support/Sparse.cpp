@@ -173,8 +173,14 @@ TenonType arithmeticType(TenonType type) {
   case TENON_I64:
   case TENON_U32:
   case TENON_U64:
+  case TENON_I48:
+  case TENON_LABEL:
     return TENON_I64;
   case TENON_BOOL:
+  case TENON_I2:
+  case TENON_U2:
+  case TENON_I4:
+  case TENON_U4:
   case TENON_I8:
   case TENON_U8:
   case TENON_I16:
