@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <sys/stat.h>
 
 namespace tenon {
@@ -18,27 +19,52 @@ namespace {
 std::atomic<int> defaultThreadCount;
 constexpr TenonPool kSharedPool = {runtime::runOnPool, takeSpareResult};
 
-/// dlopen faults on a file that was cut short, and calls a library for another
-/// architecture missing.
+template <typename Record>
+std::optional<Record> recordAt(std::string_view image, uint64_t offset) {
+  Record record;
+  if (offset > image.size() || sizeof record > image.size() - offset)
+    return std::nullopt;
+  std::memcpy(&record, image.data() + offset, sizeof record);
+  return record;
+}
+
+/// The section headers come last, so a file that was laid out at its full
+/// length and never filled has zeros for them. A stripped one may have none.
+bool isWhole(std::string_view image, const Elf64_Ehdr &header) {
+  for (uint64_t index = 0; index < header.e_phnum; ++index) {
+    auto segment = recordAt<Elf64_Phdr>(image, header.e_phoff +
+                                                   index * sizeof(Elf64_Phdr));
+    if (!segment || segment->p_offset > image.size() ||
+        segment->p_filesz > image.size() - segment->p_offset)
+      return false;
+  }
+  if (!header.e_shnum)
+    return true;
+  auto last = recordAt<Elf64_Shdr>(
+      image, header.e_shoff + (header.e_shnum - 1) * sizeof(Elf64_Shdr));
+  return last && last->sh_type != SHT_NULL;
+}
+
+/// dlopen faults on a file that was cut short, calls a library for another
+/// architecture missing, and runs the constructors of any other.
 void checkImage(const std::string &path) {
   auto file = MappedFile::open(path);
   std::string_view image = file->contents();
-  Elf64_Ehdr header{};
-  if (image.size() >= sizeof header)
-    std::memcpy(&header, image.data(), sizeof header);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) || header.e_type != ET_DYN)
+  auto header = recordAt<Elf64_Ehdr>(image, 0);
+  if (!header || !image.starts_with(ELFMAG) || header->e_type != ET_DYN)
     fail(path, ": this is not a shared library");
 #ifdef __x86_64__
   constexpr int kMachine = EM_X86_64;
 #else
   constexpr int kMachine = EM_AARCH64;
 #endif
-  if (header.e_machine != kMachine)
+  if (header->e_machine != kMachine || header->e_ident[EI_CLASS] != ELFCLASS64)
     fail(path, ": the library is for another architecture than this machine's");
-  // The linker puts the section headers last.
-  if (header.e_shoff > image.size() ||
-      header.e_shnum * sizeof(Elf64_Shdr) > image.size() - header.e_shoff)
+  if (!isWhole(image, *header))
     fail(path, ": the library is cut short");
+  if (image.find({TENON_LIBRARY_SYMBOL, sizeof TENON_LIBRARY_SYMBOL}) ==
+      image.npos)
+    fail(path, ": this library was not compiled by Tenon");
 }
 
 /// dlopen gives the library that is already loaded under a name even if the

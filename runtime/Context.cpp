@@ -38,9 +38,13 @@ Message &Message::operator<<(const TenonShape &shape) {
 
 void *Context::allocate(uint64_t bytes) {
   void *data = memory.allocate(bytes);
+  // Generated code saturates sizes, so beyond this the number means nothing.
+  constexpr uint64_t kBeyondAnyMemory = uint64_t(1) << 48;
   if (!data && int64_t(bytes) < 0)
     fail(TENON_OUT_OF_MEMORY, "a tensor has a negative size, or more elements "
                               "than memory can hold");
+  else if (!data && bytes >= kBeyondAnyMemory)
+    fail(TENON_OUT_OF_MEMORY, "there is not enough memory for 256 TB or more");
   else if (!data)
     fail(TENON_OUT_OF_MEMORY, "there is not enough memory for ", int64_t(bytes),
          " bytes");

@@ -26,12 +26,18 @@ void printArray(SparseView::Span span, int64_t type) {
   });
 }
 
+/// Without this, a program that prints to a closed pipe would run on.
+void flush(Context &context) {
+  if (fflush(nullptr))
+    context.fail(TENON_FAILED, "cannot write to standard output");
+}
+
 } // namespace
 
 extern "C" {
 
 /// The format must be appendable.
-void tenon_print(Context *, const SparseView *view) {
+void tenon_print(Context *context, const SparseView *view) {
   const Format &format = view->format;
   for (int64_t level = 0; !format.isDense() && level < format.rank; ++level) {
     if (format.levels[level].hasPositions())
@@ -45,13 +51,13 @@ void tenon_print(Context *, const SparseView *view) {
       printNumber(-1);
   }
   printArray(view->values, view->type);
-  fflush(nullptr);
+  flush(*context);
 }
 
 double tenon_seconds(Context *) { return double(nanoseconds()) * 1e-9; }
 
-void tenon_print_elapsed(Context *, double seconds) {
+void tenon_print_elapsed(Context *context, double seconds) {
   printf("ELAPSED_TIME = %f\n", seconds);
-  fflush(nullptr);
+  flush(*context);
 }
 }
