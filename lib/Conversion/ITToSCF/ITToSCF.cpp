@@ -232,6 +232,10 @@ private:
         })
         .Case<scf::ForOp, scf::WhileOp, scf::IfOp, func::CallOp>(
             [&](auto) { rebuild(op); })
+        .Case([&](arith::ConstantOp) {
+          failAt(op->getLoc(), "a sparse tensor cannot be a constant, as --fix "
+                               "makes it; leave it an input");
+        })
         .Default([&](Operation *) {
           failAt(op->getLoc(), op->getName().getStringRef().str(),
                  op->getName().getDialectNamespace() == "ta"

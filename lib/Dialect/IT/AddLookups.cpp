@@ -1,3 +1,4 @@
+#include "Builder/Passes.h"
 #include "Dialect/IT/Passes.h"
 #include "Dialect/IT/Tree.h"
 
@@ -53,9 +54,7 @@ ComputeOp addLookup(ComputeOp statement) {
 } // namespace
 
 void addLookups(func::FuncOp function) {
-  SmallVector<ComputeOp> statements;
-  function.walk([&](ComputeOp statement) { statements.push_back(statement); });
-  for (ComputeOp statement : statements)
+  for (ComputeOp statement : collect<ComputeOp>(function))
     while ((statement = addLookup(statement)))
       ;
 }

@@ -1,3 +1,4 @@
+#include "Builder/Passes.h"
 #include "Dialect/IT/Passes.h"
 #include "Dialect/IT/Tree.h"
 
@@ -99,10 +100,7 @@ void applyMask(WorkspaceOp workspace) {
 } // namespace
 
 void applyMasks(func::FuncOp function) {
-  SmallVector<WorkspaceOp> workspaces;
-  function.walk(
-      [&](WorkspaceOp workspace) { workspaces.push_back(workspace); });
-  llvm::for_each(workspaces, applyMask);
+  llvm::for_each(collect<WorkspaceOp>(function), applyMask);
 }
 
 } // namespace tenon::it

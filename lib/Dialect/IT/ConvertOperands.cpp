@@ -1,3 +1,4 @@
+#include "Builder/Passes.h"
 #include "Dialect/IT/LoopCost.h"
 #include "Dialect/IT/Passes.h"
 #include "Dialect/IT/Tree.h"
@@ -134,9 +135,7 @@ void convertResult(TreeOp tree) {
 } // namespace
 
 void convertOperands(func::FuncOp function) {
-  SmallVector<TreeOp> trees;
-  function.walk([&](TreeOp tree) { trees.push_back(tree); });
-  for (TreeOp tree : trees) {
+  for (TreeOp tree : collect<TreeOp>(function)) {
     if (replaceCopy(tree))
       continue;
     tree.walk([&](ComputeOp statement) {

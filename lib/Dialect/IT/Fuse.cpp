@@ -1,3 +1,4 @@
+#include "Builder/Passes.h"
 #include "Dialect/IT/Passes.h"
 #include "Dialect/IT/Tree.h"
 
@@ -9,6 +10,13 @@ namespace {
 /// Past these, ordering the loops or merging the operands costs more than an
 /// intermediate tensor does.
 constexpr size_t kMostLabels = 6, kMostInputs = 12;
+/// Each merge copies both bodies, so without a bound a long run of statements
+/// over the same few tensors would take quadratic time.
+constexpr size_t kMostOperations = 256;
+
+size_t operationsIn(ComputeOp statement) {
+  return statement.getBody().front().getOperations().size();
+}
 
 /// A sum of multiples of sums is one sum.
 bool joinsSums(ComputeOp consumer, unsigned input, ComputeOp producer) {
@@ -90,6 +98,7 @@ bool fuseOneInput(TreeOp tree) {
     ComputeOp producer = resultStatement(source);
     if (consumer.getTensors().size() + producer.getTensors().size() >
             kMostInputs ||
+        operationsIn(consumer) + operationsIn(producer) > kMostOperations ||
         (producer.getReduction() && !joinsSums(consumer, input, producer)))
       continue;
     merge(tree, input, source);
@@ -101,10 +110,8 @@ bool fuseOneInput(TreeOp tree) {
 } // namespace
 
 void fuse(func::FuncOp function) {
-  SmallVector<TreeOp> trees;
-  function.walk([&](TreeOp tree) { trees.push_back(tree); });
   // A tree erases only trees before it.
-  for (TreeOp tree : trees)
+  for (TreeOp tree : collect<TreeOp>(function))
     while (isSimple(tree) && fuseOneInput(tree))
       ;
 }

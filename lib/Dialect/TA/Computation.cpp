@@ -113,8 +113,13 @@ void checkSizes(Operation *op) {
     check(extentOf(tensor, axis) == size,
           "a tensor does not have its label's size");
   };
-  if (auto slice = dyn_cast<SliceOp>(op))
+  if (auto slice = dyn_cast<SliceOp>(op)) {
     checkSubscripts(slice.getTensor(), slice.getSubscripts());
+    int64_t axis = 0;
+    for (Value subscript : slice.getSubscripts())
+      if (auto label = subscript.getDefiningOp<IndexLabelOp>())
+        checkExtent(slice, axis++, lengthOf(label));
+  }
   if (auto set = dyn_cast<SetOp>(op)) {
     checkSubscripts(set.getTensor(), set.getSubscripts());
     llvm::SetVector<Value> seen;

@@ -1,5 +1,6 @@
 // Rewrites each chain of `ta.mult` as `ta.tc`s in the cheapest order.
 
+#include "Builder/Passes.h"
 #include "Dialect/TA/ChainOrder.h"
 #include "Dialect/TA/Estimates.h"
 #include "Dialect/TA/Passes.h"
@@ -22,7 +23,8 @@ public:
     gather(last, result.labels);
   }
 
-  void rewrite() {
+  /// Gives the links, which it has erased.
+  ArrayRef<MultOp> rewrite() {
     LabelSet affordable = affordableLabels(result), structural = 0;
     unsigned width = indexWidthOf(last.getType());
     for (const Operand &factor : factors) {
@@ -56,6 +58,7 @@ public:
     }
     for (MultOp link : links)
       link.erase();
+    return links;
   }
 
 private:
@@ -168,13 +171,13 @@ bool isTimedApart(Operation *first, Operation *second) {
 void orderChains(func::FuncOp function) {
   prepareForLowering(function);
   // The last link of a chain takes in the others, so look from the end.
-  while (true) {
-    MultOp last;
-    function.walk([&](MultOp link) { last = link; });
-    if (!last)
-      return;
+  DenseSet<MultOp> erased;
+  SmallVector<MultOp> links = collect<MultOp>(function);
+  for (MultOp last : llvm::reverse(links)) {
+    if (erased.contains(last))
+      continue;
     BuilderScope scope(last);
-    Chain(last).rewrite();
+    erased.insert_range(Chain(last).rewrite());
   }
 }
 

@@ -42,9 +42,14 @@ void Emitter::assignResults(const Assignment &assignment) {
   // Each result is assigned as if it were a variable of that name.
   for (auto [target, result] : llvm::zip(assignment.targets, results)) {
     result.isCounter = false;
-    if (!assignment.declaresScalar &&
-        variables.try_emplace(target.text, result).second)
+    if (!assignment.declaresScalar && !variables.contains(target.text)) {
+      if (target.kind == Expression::Kind::Access &&
+          (!result.isTensor() ||
+           !Evaluator(*this).refer(target, result).isWhole()))
+        lookUp(target.text, target.place);
+      variables[target.text] = result;
       continue;
+    }
     if (assignment.declaresScalar && !result.sizes.empty())
       program.source.refuse(target.place, "a var cannot hold a tensor");
     std::string name = "the result of " + assignment.value.text;
@@ -85,18 +90,18 @@ bool Emitter::assignWhole(const Assignment &assignment) {
     return false;
   Variable &tensor = variables[target.text];
   Evaluator evaluator(*this);
-  Evaluator::Reference reference = evaluator.refer(target, tensor);
-  if (reference.isPart ||
-      listOf(setOf(reference.labels)).size() != reference.labels.size())
+  if (!evaluator.refer(target, tensor).isWhole())
     return false;
 
   Type element = tensor.type().getElementType();
   if (isNumber) {
     tensor.value = create<FillOp>(
         tensor.type(), tensor.value,
-        evaluator.terms.valueOf(Term::ofNumber(value.number), element).value());
+        evaluator.terms
+            .valueOf(Term::ofNumber(value.number, value.integer), element)
+            .value());
   } else if (value.readsFile()) {
-    if (!files.contains(&value))
+    if (!files.contains(&value) || files[&value].type() != tensor.type())
       program.source.refuse(
           value.place,
           "only main can read a file, into a tensor that it declares");
@@ -150,7 +155,7 @@ void Emitter::assignTensor(const Assignment &assignment) {
   SetVector<unsigned> distinct(reference.labels.begin(),
                                reference.labels.end());
   Labels kept(distinct.getArrayRef());
-  bool isPart = reference.isPart || kept.size() != reference.labels.size();
+  bool isPart = !reference.isWhole();
   Format format = !exists  ? formatOfNew(program, target)
                   : isPart ? formatOfPart(variables[target.text], kept.size())
                            : formatOf(variables[target.text].type());
@@ -192,8 +197,8 @@ void Emitter::assignTensor(const Assignment &assignment) {
   }
 
   // With no declaration to say otherwise, a tensor has the type of its value.
-  bool isRetyped =
-      !exists || (program.isBare && !isPart && !nesting && !term.isNumber());
+  bool isRetyped = !exists || (program.isBare && !isPart && !program.nesting &&
+                               !term.isNumber());
   Type element = !isRetyped ? variables[target.text].type().getElementType()
                  : term.isNumber() ? builder().getF64Type()
                                    : term.type;

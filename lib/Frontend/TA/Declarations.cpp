@@ -19,6 +19,22 @@ const Function *Program::find(std::string_view name) const {
   return found == functions.end() ? nullptr : &*found;
 }
 
+void Program::countStatement(Place place) {
+  constexpr int64_t kMost = 50000;
+  if (++statementCount > kMost)
+    source.refuse(place,
+                  "with its calls written out, the program has more than ",
+                  kMost, " statements and calls");
+}
+
+void Program::countTerm(Place place) {
+  constexpr int64_t kMost = 500000;
+  if (++termCount > kMost)
+    source.refuse(place,
+                  "with its calls written out, the program has more than ",
+                  kMost, " operators and operands");
+}
+
 /// A library does not depend on the folder that its source was in.
 static std::string fileName(const SourceText &source) {
   return std::filesystem::path(source.name()).filename();
@@ -93,10 +109,13 @@ void Emitter::collectDeclarations() {
     }
 }
 
-const TensorDeclaration *Emitter::declarationOf(const std::string &name) const {
-  auto found = declarations.find(name);
-  return found == declarations.end() || !found->second->type ? nullptr
-                                                             : found->second;
+const TensorDeclaration *Emitter::declarationOf(const std::string &name,
+                                                Place place) const {
+  const TensorDeclaration *found = nullptr;
+  for (auto [key, tensor] : llvm::make_range(declarations.equal_range(name)))
+    if (tensor->name.place < place)
+      found = tensor;
+  return found && found->type ? found : nullptr;
 }
 
 RankedTensorType Emitter::declaredType(const TensorDeclaration &tensor) const {
@@ -171,9 +190,10 @@ void Emitter::inferSizes() {
     return builder().getStringAttr(name);
   };
   std::map<std::string, Value> constants;
-  auto pairUp = [&](const std::string &tensor, const std::string &prefix,
+  auto pairUp = [&](const Expression &tensor, const std::string &prefix,
                     ArrayRef<std::string> uses) {
-    const TensorDeclaration *declared = declarationOf(tensor);
+    const TensorDeclaration *declared =
+        declarationOf(tensor.text, tensor.place);
     for (auto [label, use] :
          llvm::zip(declared ? declared->labels : std::vector<Name>(), uses))
       if (!use.empty())
@@ -189,7 +209,7 @@ void Emitter::inferSizes() {
                                      ? program.find(value.text)
                                      : nullptr) {
       Emitter inner(program, *callee);
-      auto pass = [&](const std::string &own, const std::string &theirs) {
+      auto pass = [&](const Expression &own, const std::string &theirs) {
         if (const TensorDeclaration *declared = inner.declarationOf(theirs))
           pairUp(own, prefix,
                  llvm::map_to_vector(declared->labels, [](const Name &name) {
@@ -198,10 +218,10 @@ void Emitter::inferSizes() {
       };
       for (auto [argument, parameter] :
            llvm::zip(value.operands, callee->parameters))
-        pass(argument.text, parameter.name.text);
+        pass(argument, parameter.name.text);
       for (auto [target, result] :
            llvm::zip(assignment->targets, callee->results))
-        pass(target.text, result.text);
+        pass(target, result.text);
       for (auto &[name, label] : inner.labels)
         constants[prefix + name] = label.end;
       return;
@@ -220,7 +240,7 @@ void Emitter::inferSizes() {
            access.kind == Expression::Kind::Name && axis < kMaxLevels; ++axis)
         uses.push_back(concatenate("#", axis));
       if (access.namesVariable())
-        pairUp(access.text, prefix, uses);
+        pairUp(access, prefix, uses);
     };
     assignment->targets[0].walk(visit);
     value.walk(visit);
@@ -254,22 +274,31 @@ void Emitter::emit(const TensorDeclaration &tensor) {
   declare(tensor.name, variable);
 }
 
+Variable Emitter::evaluateResult(const Expression &result) {
+  if (!result.namesVariable())
+    return {evaluateScalar(result)};
+  Variable variable = lookUp(result.text, result.place);
+  if (result.kind == Expression::Kind::Name)
+    return variable;
+  Evaluator evaluator(*this);
+  if (!variable.isTensor() ||
+      (!result.operands.empty() && !evaluator.labelsOf(result)))
+    return {evaluateScalar(result)};
+  if (!evaluator.refer(result, variable).isWhole())
+    program.source.refuse(result.place,
+                          "'return' takes whole tensors; assign this part of '",
+                          result.text, "' to a tensor first");
+  return variable;
+}
+
 std::vector<Variable> Emitter::emitBody() {
   program.callers.push_back(&function);
   inferSizes();
   variables.try_emplace(kDraws, Variable{constant(0, builder().getI64Type())});
   emitStatements(function.body);
   std::vector<Variable> results;
-  for (const Expression &result : function.results) {
-    auto variable = variables.find(result.text);
-    bool isWhole =
-        result.namesVariable() && variable != variables.end() &&
-        llvm::all_of(result.operands, [&](const Expression &subscript) {
-          return isLabel(subscript);
-        });
-    results.push_back(isWhole ? variable->second
-                              : Variable{evaluateScalar(result)});
-  }
+  for (const Expression &result : function.results)
+    results.push_back(evaluateResult(result));
   program.callers.pop_back();
   return results;
 }
@@ -290,6 +319,7 @@ std::vector<Variable> Emitter::emitCall(const Expression &call) {
                   callee.parameters.size(),
                   callee.parameters.size() == 1 ? " argument" : " arguments",
                   ", not ", call.operands.size());
+  program.countStatement(call.place);
   Emitter inner(program, callee);
   for (auto [argument, parameter] :
        llvm::zip(call.operands, callee.parameters)) {

@@ -47,9 +47,15 @@ struct Program {
   unsigned indexWidth = 32;
   std::vector<const syntax::Function *> callers;
   std::set<std::string> usedDims;
-  int64_t statementCount = 0;
+  /// So far, with calls written out.
+  int64_t statementCount = 0, termCount = 0;
+  int nesting = 0;
 
   const syntax::Function *find(std::string_view name) const;
+  /// Calls are emitted in place, so a short program can come to a huge one.
+  /// These refuse it at `place` once it does.
+  void countStatement(Place place);
+  void countTerm(Place place);
   mlir::Location locate(Place place) const;
   /// Refuses the program, or else fails the call, unless a comparison of `a`
   /// with `b` holds. `{0}` and `{1}` in the cause print them.
@@ -66,7 +72,9 @@ public:
   /// A tensor's type, as far as its labels are fixed.
   mlir::RankedTensorType
   declaredType(const syntax::TensorDeclaration &tensor) const;
-  const syntax::TensorDeclaration *declarationOf(const std::string &name) const;
+  /// The tensor's last declaration before `place`; null where there is none.
+  const syntax::TensorDeclaration *declarationOf(const std::string &name,
+                                                 Place place = -1) const;
   /// Sizes the declaration's labels by the tensor, and gives it the declared
   /// type.
   Variable adopt(const syntax::TensorDeclaration &tensor, Variable given,
@@ -95,6 +103,8 @@ private:
   void inferSizes();
   void emit(const syntax::TensorDeclaration &tensor);
 
+  Variable evaluateResult(const syntax::Expression &result);
+
   void emitStatements(std::span<const syntax::Statement> statements);
   /// Emits them in a scope of their own, from `values`, and gives the new ones.
   Values emitBlock(const Names &names, const Values &values,
@@ -121,8 +131,8 @@ private:
                   const Format &format);
 
   const syntax::Function &function;
-  std::map<std::string, const syntax::TensorDeclaration *> declarations;
-  int nesting = 0;
+  /// Blocks may each have a tensor of the same name.
+  std::multimap<std::string, const syntax::TensorDeclaration *> declarations;
 };
 
 /// Variables that no program can name: how many random fills have run, and

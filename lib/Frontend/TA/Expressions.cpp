@@ -57,9 +57,10 @@ Term Evaluator::evaluate(const Expression &expression, LabelSet outside,
   auto operand = [&](int index) {
     return evaluate(expression.operands[index], outside, exact);
   };
+  emitter.program.countTerm(expression.place);
   switch (expression.kind) {
   case Kind::Number:
-    return Term::ofNumber(expression.number);
+    return Term::ofNumber(expression.number, expression.integer);
   case Kind::Name:
   case Kind::Access:
     return read(expression);

@@ -19,6 +19,11 @@ public:
     llvm::SmallVector<mlir::Value> window;
     /// Whether one of them is a range or a position.
     bool isPart = false;
+
+    /// Whether it is neither such a part nor a diagonal.
+    bool isWhole() const {
+      return !isPart && listOf(setOf(labels)).size() == labels.size();
+    }
   };
   /// A name alone has a label for each dimension, by its position.
   Reference refer(const syntax::Expression &access, const Variable &tensor);

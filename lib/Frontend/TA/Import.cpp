@@ -5,6 +5,7 @@
 #include "Backend/Signature.h"
 #include "Dialect/TA/Computation.h"
 #include "Frontend/TA/Emitter.h"
+#include "Frontend/TA/Outline.h"
 #include "Frontend/TA/Parser.h"
 #include "Support/Sparse.h"
 
@@ -14,8 +15,6 @@ namespace tenon::ta {
 namespace {
 
 using namespace syntax;
-
-constexpr const char *kBareName = "<expression>";
 
 class FunctionBuilder {
 public:
@@ -42,7 +41,8 @@ public:
     walk(function.body, [&](const Statement &statement) {
       auto *assignment = statement.as<Assignment>();
       const TensorDeclaration *tensor =
-          assignment ? emitter.declarationOf(assignment->targets[0].text)
+          assignment ? emitter.declarationOf(assignment->targets[0].text,
+                                             statement.place)
                      : nullptr;
       if (!tensor || !assignment->value.readsFile())
         return;
@@ -112,7 +112,8 @@ public:
     for (auto [index, name] : llvm::enumerate(resultNames)) {
       op.setResultAttr(index, attribute::kName, builder().getStringAttr(name));
       if (const TensorDeclaration *tensor = emitter.declarationOf(name);
-          tensor && results[index].isTensor())
+          tensor && results[index].isTensor() &&
+          tensor->labels.size() == results[index].sizes.size())
         op.setResultAttr(index, attribute::kDims, strings(labelNames(*tensor)));
     }
     eraseDeadOperations(op);
@@ -218,103 +219,6 @@ OwningOpRef<ModuleOp> buildModule(Program &program, MLIRContext *context,
   return module;
 }
 
-class Outliner {
-public:
-  Outline outline(const Statements &statements) {
-    walk(statements, [&](const Statement &statement) { visit(statement); });
-    return std::move(found);
-  }
-
-private:
-  void visit(const Statement &statement) {
-    auto readAll = [&](ArrayRef<Expression> expressions) {
-      for (const Expression &expression : expressions)
-        read(expression);
-    };
-    if (auto *labels = statement.as<LabelDeclaration>())
-      for (const Name &name : labels->names)
-        ranges.insert(name.text);
-    if (auto *tensor = statement.as<TensorDeclaration>())
-      known.insert(tensor->name.text);
-    if (auto *loop = statement.as<For>()) {
-      readAll(loop->bounds);
-      known.insert(loop->variable.text);
-      scalars.insert(loop->variable.text);
-    }
-    if (auto *loop = statement.as<While>())
-      read(loop->condition);
-    if (auto *branch = statement.as<If>())
-      read(branch->condition);
-    if (auto *call = statement.as<CallStatement>())
-      read(call->call);
-    if (auto *assignment = statement.as<Assignment>())
-      visit(*assignment);
-    ++statementCount;
-  }
-
-  void visit(const Assignment &assignment) {
-    const Expression &target = assignment.targets[0];
-    std::set<std::string> labels;
-    for (const Expression &subscript : target.operands)
-      if (!labelOf(subscript).empty())
-        labels.insert(subscript.text);
-    if (assignment.kind != Assignment::Kind::Replace ||
-        labels.size() < target.operands.size())
-      read(target);
-    if (assignment.mask) {
-      Expression mask = target;
-      mask.text = assignment.mask->name.text;
-      read(mask);
-    }
-    read(assignment.value);
-    if (target.operands.empty() && !known.contains(target.text))
-      scalars.insert(target.text);
-    known.insert(found.result = target.text);
-    if (llvm::none_of(found.written, [&](const Outline::Tensor &tensor) {
-          return tensor.name == target.text;
-        }))
-      found.written.push_back(
-          {target.text, std::vector<std::string>(target.operands.size())});
-  }
-
-  std::string labelOf(const Expression &subscript) const {
-    bool isLabel = subscript.kind == Expression::Kind::Name &&
-                   !scalars.contains(subscript.text) &&
-                   !ranges.contains(subscript.text);
-    return isLabel ? subscript.text : "";
-  }
-
-  /// Only the first statement's labels name dimensions, and not inside a sum:
-  /// elsewhere the same label may have another size.
-  void read(const Expression &expression, bool isInSum = false) {
-    if (expression.isCallOf("size"))
-      return;
-    if (expression.namesVariable()) {
-      found.accessCount += !expression.operands.empty();
-      Outline::Tensor input{expression.text};
-      for (const Expression &subscript : expression.operands) {
-        input.labels.push_back(statementCount || isInSum ? ""
-                                                         : labelOf(subscript));
-        if (subscript.kind != Expression::Kind::Name)
-          read(subscript);
-      }
-      if (!known.insert(expression.text).second)
-        return;
-      if (input.labels.empty())
-        scalars.insert(input.name);
-      return found.inputs.push_back(input);
-    }
-    for (const Expression &operand : expression.operands)
-      read(operand, isInSum || expression.isCallOf("SUM") ||
-                        expression.isCallOf("MIN") ||
-                        expression.isCallOf("MAX"));
-  }
-
-  Outline found;
-  std::set<std::string> known, scalars, ranges;
-  int statementCount = 0;
-};
-
 void checkNamesExist(const Settings &settings, const Outline &outline) {
   auto check = [&](const auto &given) {
     for (const auto &[name, setting] : given) {
@@ -363,7 +267,7 @@ importStatements(std::string_view text, const Settings &settings,
                  MLIRContext *context) {
   SourceText source(kBareName, text);
   Function function{{"kernel"}, {}, parseStatements(source)};
-  Outline outline = Outliner().outline(function.body);
+  Outline outline = outlineOf(function.body);
   checkNamesExist(settings, outline);
   Program program{
       .source = source, .settings = settings, .dims = dims, .isBare = true};
@@ -376,10 +280,6 @@ importStatements(std::string_view text, const Settings &settings,
       outputs.push_back(outline.result);
     built.finish(outputs);
   });
-}
-
-Outline outlineStatements(std::string_view text) {
-  return Outliner().outline(parseStatements(SourceText(kBareName, text)));
 }
 
 } // namespace tenon::ta

@@ -10,8 +10,9 @@ namespace tenon::ta {
 
 using namespace syntax;
 
-/// Calls are emitted in place, so a short program can come to many.
-static constexpr int64_t kMostStatements = 50000;
+/// Deeper than one function can be written: calls add up, and all that follows
+/// a `break` is inside a branch.
+static constexpr int kDeepestBlock = 256;
 
 /// Whether it has a `break` of the loop around it.
 static bool mayLeave(const Statement &statement) {
@@ -51,9 +52,9 @@ Values Emitter::emitBlock(const Names &names, const Values &values,
                           function_ref<void()> body) {
   std::map<std::string, Variable> outer = variables;
   assign(names, values);
-  ++nesting;
+  ++program.nesting;
   body();
-  --nesting;
+  --program.nesting;
   Values results = valuesOf(names);
   variables = std::move(outer);
   return results;
@@ -134,7 +135,7 @@ void Emitter::emit(const For &loop) {
         true};
   };
   if (llvm::any_of(loop.body, mayLeave)) {
-    std::string round = concatenate("#round", nesting);
+    std::string round = concatenate("#round", program.nesting);
     variables[round] = {indexConstant(0)};
     emitWhile(
         loop.body, {round}, [&] { return variables[round].value < count; },
@@ -235,11 +236,12 @@ void Emitter::emit(const CallStatement &statement) {
 
 void Emitter::emitStatements(std::span<const Statement> statements) {
   for (const Statement &statement : statements) {
-    if (++program.statementCount > kMostStatements)
+    program.countStatement(statement.place);
+    if (program.nesting > kDeepestBlock)
       program.source.refuse(
-          statement.place,
-          "with its calls written out, the program has more than ",
-          kMostStatements, " statements");
+          statement.place, "this is inside more than ", kDeepestBlock,
+          " blocks, counting those of its callers and one for each earlier "
+          "'break' of a loop around it");
     BuilderScope scope(builder(), program.locate(statement.place));
     if (auto *tensor = statement.as<TensorDeclaration>())
       emit(*tensor);

@@ -220,8 +220,7 @@ LabelSet Evaluator::labelsOf(const Expression &expression) {
         set |= setOf(labelNamed(name.text, name.place));
     return set;
   }
-  bool reduces = expression.isCallOf("SUM") || expression.isCallOf("MIN") ||
-                 expression.isCallOf("MAX");
+  bool reduces = expression.reduces();
   if ((reduces && !expression.labels) || expression.isCallOf("size") ||
       (expression.kind == Expression::Kind::Call &&
        emitter.program.find(expression.text)))

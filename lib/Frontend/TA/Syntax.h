@@ -46,6 +46,8 @@ struct Expression {
   std::string text;
   std::vector<Expression> operands;
   double number = 0;
+  /// Of a number that is all digits, which a double may round.
+  std::optional<int64_t> integer;
   std::optional<std::vector<Name>> labels;
   Reduction reduction = Reduction::Add;
   std::optional<Pairing> pairing;
@@ -57,6 +59,9 @@ struct Expression {
   bool readsFile() const {
     return isCallOf("comet_read") || isCallOf("read_from_file") ||
            isCallOf("read");
+  }
+  bool reduces() const {
+    return isCallOf("SUM") || isCallOf("MIN") || isCallOf("MAX");
   }
   bool namesVariable() const {
     return kind == Kind::Name || kind == Kind::Access;

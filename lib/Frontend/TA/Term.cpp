@@ -26,7 +26,9 @@ static Term withBody(Term x, Type type, std::function<Entry(Entry)> change) {
        .fills = x.fills});
 }
 
-Term Term::ofNumber(double number) { return {.number = number}; }
+Term Term::ofNumber(double number, std::optional<int64_t> integer) {
+  return {.number = number, .integer = integer};
+}
 
 Term Term::ofScalar(Scalar value) {
   return settled({.type = value.type(), .body = [=](ArrayRef<Element>) {
@@ -51,7 +53,10 @@ bool Term::touchesSparse() const {
       leaves, [](const Operand &leaf) { return isSparse(leaf.tensor); });
 }
 
-static bool fits(double number, Type type) {
+static bool fits(const Term &x, Type type) {
+  if (x.integer && type.isInteger(64))
+    return true;
+  double number = x.number;
   double bound = std::ldexp(1.0, type.getIntOrFloatBitWidth() - 1);
   return isa<FloatType>(type) ||
          (number == std::trunc(number) && number >= -bound && number < bound);
@@ -60,9 +65,8 @@ static bool fits(double number, Type type) {
 Type commonType(const Term &x, const Term &y) {
   if (x.isNumber() || y.isNumber()) {
     Type type = x.isNumber() ? y.type : x.type;
-    return type && fits(x.isNumber() ? x.number : y.number, type)
-               ? type
-               : builder().getF64Type();
+    return type && fits(x.isNumber() ? x : y, type) ? type
+                                                    : builder().getF64Type();
   }
   auto rank = [](Type type) {
     return std::pair(isa<FloatType>(type), type.getIntOrFloatBitWidth());
@@ -71,9 +75,11 @@ Type commonType(const Term &x, const Term &y) {
 }
 
 Term converted(Term x, Type type) {
+  if (x.integer && type.isInteger(64))
+    return Term::ofScalar(constant(*x.integer, type));
   if (x.isNumber())
-    return Term::ofScalar(fits(x.number, type) ? constant(x.number, type)
-                                               : convert(x.number, type));
+    return Term::ofScalar(fits(x, type) ? constant(x.number, type)
+                                        : convert(x.number, type));
   if (x.type == type)
     return x;
   return withBody(x, type, [=](Entry entry) {
@@ -116,7 +122,8 @@ Term TermBuilder::scaled(Term x, Scalar factor) {
 
 Term TermBuilder::negate(Term x) {
   if (x.isNumber())
-    return Term::ofNumber(-x.number);
+    return Term::ofNumber(-x.number, x.integer ? std::optional(-*x.integer)
+                                               : std::nullopt);
   if (x.isLeaf && !x.fills)
     return scaled(x, constant(-1, x.type));
   return withBody(x, x.type, [](Entry entry) {

@@ -19,8 +19,23 @@ struct Entry {
   Scalar orZero() const { return select(counts, value, 0); }
 };
 
+/// Builds a term's entry from one element for each leaf. Copies share it, since
+/// it holds the bodies of all the term's operands.
+class Body {
+public:
+  Body() = default;
+  template <typename Build>
+  Body(Build build) : shared(std::make_shared<Function>(std::move(build))) {}
+
+  Entry operator()(llvm::ArrayRef<Element> in) const { return (*shared)(in); }
+
+private:
+  using Function = std::function<Entry(llvm::ArrayRef<Element>)>;
+  std::shared_ptr<const Function> shared;
+};
+
 struct Term {
-  static Term ofNumber(double number);
+  static Term ofNumber(double number, std::optional<int64_t> integer = {});
   static Term ofScalar(Scalar value);
   static Term ofTensor(Operand tensor);
 
@@ -30,10 +45,11 @@ struct Term {
   /// Null for a number, which takes its neighbour's.
   mlir::Type type;
   double number = 0;
+  /// The same with all its digits, where it was written as an integer.
+  std::optional<int64_t> integer;
   Labels labels;
   llvm::SmallVector<Operand> leaves;
-  /// Takes one element for each leaf.
-  std::function<Entry(llvm::ArrayRef<Element>)> body;
+  Body body;
   /// Whether it can count where it is not stored.
   bool fills = false;
 

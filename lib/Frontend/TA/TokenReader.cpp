@@ -141,8 +141,11 @@ Expression TokenReader::parseUnary() {
     refuseToken("a tensor, a scalar or a number");
   ++next;
   node.kind = token.kind == Token::Kind::Number ? Kind::Number : Kind::String;
-  if (node.kind == Kind::Number)
-    fast_float::from_chars(token.text.begin(), token.text.end(), node.number);
+  if (node.kind == Kind::String)
+    return node;
+  fast_float::from_chars(token.text.begin(), token.text.end(), node.number);
+  if (int64_t integer; !llvm::StringRef(token.text).getAsInteger(10, integer))
+    node.integer = integer;
   return node;
 }
 
