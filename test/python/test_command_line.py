@@ -11,6 +11,9 @@ from onnx_graphs import floats, oracle, parse
 from products import DIGITS, ROOT, SAMPLES, run, tenon_command
 from stock_mlir import run_upstream
 
+# A sum in order loses the ones; vectors keep partial sums apart.
+TERMS = np.float32([1e9, *[1] * 31, -1e9, *[0] * 31])
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
@@ -65,6 +68,7 @@ def test_fixing_dimensions_shapes_and_inputs(folder):
         ("run pair.onnx -i x.npy -i cut.npy", 1, "cut.npy: the header says f32[3, 2]"),
         ("run pair.onnx -i q=x.npy", 1, 'there is no input "q"; the program has a/b:0, c'),
         ("run pair.onnx -i x.npy -i y.npy -o d.txt", 1, "d.txt: an output must be"),
+        ("run pair.onnx -i x.npy -i y.npy -o d.npy -o ./d.npy", 2, "two outputs would go to"),
         ("run absent.onnx", 1, "absent.onnx: cannot read the file"),
         ("run cut.so", 1, "cut.so: the library is cut short"),
         ("compile pair.onnx -o none/m.so", 1, "cannot write the file"),
@@ -94,6 +98,45 @@ def test_errors(folder, arguments, status, message):
     assert (result.stdout, set(os.listdir())) == ("", before)
 
 
+def test_damaged_and_foreign_libraries_are_refused_before_they_run(folder):
+    tenon_command("compile", "pair.onnx", "-o", "m.so")
+    whole = (folder / "m.so").read_bytes()
+    half = len(whole) // 2
+    # Bytes 40 to 47 and 60 to 63 tell of the section headers, which `sstrip` removes.
+    bare = whole[:40] + bytes(8) + whole[48:60] + bytes(4) + whole[64:half]
+    for contents in (whole[:half].ljust(len(whole), b"\0"), bare):
+        (folder / "m.so").write_bytes(contents)
+        assert "m.so: the library is cut short" in tenon_command("info", "m.so", status=1).stderr
+    (folder / "m.c").write_text("__attribute__((constructor)) void f(void) { __builtin_trap(); }")
+    run("clang-22", "-shared", "m.c", "-o", "m.so")
+    assert "was not compiled by Tenon" in tenon_command("info", "m.so", status=1).stderr
+
+
+PRINTS = """def main(Tensor<float> x([64])) { print(x[0]); print(SUM(x[i])); }"""
+
+
+def test_what_a_program_prints(folder):
+    (folder / "p.ta").write_text(PRINTS)
+    assert json.loads(tenon_command("bench", "p.ta", "--seconds=0", "--json").stdout)["runs"] >= 3
+    assert tenon_command("check", "p.ta").stdout == "tuned code agrees with -O0\n"
+    np.save("terms.npy", TERMS)
+    printed = tenon_command("check", "p.ta", "-i", "terms.npy", status=1).stdout
+    assert printed.startswith("printed array 1 differs")
+    full = run("sh", "-c", "tenon run p.ta -i terms.npy > /dev/full", status=1)
+    assert "cannot write to standard output" in full.stderr
+
+
+def test_wide_integers_keep_their_digits(folder):
+    onnx.save(parse("g (uint64[1] x) => (uint64[1] y) { y = Identity(x) }"), "same.onnx")
+    np.save("x.npy", np.uint64([2**64 - 3]))
+    assert tenon_command("run", "same.onnx", "-i", "x.npy").stdout == f"y: u64[1] = {2**64 - 3}\n"
+    (folder / "m.mlir").write_text("""func.func @f(%x: tensor<1xi48>) -> tensor<1xi48> {
+      return %x : tensor<1xi48> }""")
+    np.save("x.npy", np.int64([2**40 + 1]))
+    tenon_command("run", "m.mlir", "-i", "x.npy", "-o", "y.mtx")
+    assert (folder / "y.mtx").read_text().split()[-1] == str(2**40 + 1)
+
+
 def test_bench_profiles_kernels_by_their_nodes():
     result = tenon_command("bench", DIGITS, "--dim=batch=9", "--seconds=0", "--json", "--profile")
     report = json.loads(result.stdout)
@@ -105,11 +148,12 @@ def test_bench_profiles_kernels_by_their_nodes():
 
 def test_check_names_the_operation_that_differs(folder):
     assert "agrees" in tenon_command("check", DIGITS, "-i", SAMPLES).stdout
-    # A sum in order loses the ones; vectors keep partial sums apart.
-    text = """g (float[64] x) => (float[1] y) {
-      [flip] n = Neg(x)  [total] s = ReduceSum(n)  [last] y = Abs(s) }"""
+    # The branch from `a` to `d` agrees, and lies where a bisection looks first.
+    text = """g (float[64] x) => (float[1] y, float[64] d) {
+      [flip] n = Neg(x)  [total] s = ReduceSum(n)
+      a = Abs(x)  b = Neg(a)  c = Abs(b)  d = Neg(c)  [last] y = Abs(s) }"""
     onnx.save(parse(text), "sum.onnx")
-    np.save("terms.npy", np.float32([1e9, *[1] * 31, -1e9, *[0] * 31]))
+    np.save("terms.npy", TERMS)
     printed = tenon_command("check", "sum.onnx", "-i", "terms.npy", status=1).stdout
     assert 'the first operation that differs is node "total" (ReduceSum)' in printed
 
@@ -158,12 +202,14 @@ def test_a_full_disk_leaves_the_old_library(folder):
 
 def test_names_cannot_steer_the_terminal_or_end_a_comment(folder):
     model = parse("g (float[2] x) => (float[2] y) { y = Neg(x) }")
-    name = '\x1b[2J*/ "??/\n'
+    name = '\x1b[2J*/ "??/\n\x9b2J\u202eé'
     model.graph.input[0].name = model.graph.node[0].input[0] = name
     onnx.save(model, "odd.onnx")
     tenon_command("compile", "odd.onnx", "-o", "odd.so")
-    assert "\x1b" not in tenon_command("info", "odd.so").stdout
-    assert json.loads(tenon_command("info", "odd.so", "--json").stdout)["inputs"][0]["name"] == name
+    shown = tenon_command("info", "odd.so").stdout
+    assert "é" in shown and not set(shown) & set("\x1b\x9b\u202e")
+    text = tenon_command("info", "odd.so", "--json").stdout
+    assert json.loads(text)["inputs"][0]["name"] == name and not set(text) & set("\x1b\x9b")
     run("clang-22", "-std=c99", "-Wall", "-Werror", "-fsyntax-only", "odd.h")
 
 

@@ -1,7 +1,7 @@
 #include "tools/tenon/Algebra.h"
 
 #include "Files/TensorFile.h"
-#include "Frontend/TA/Import.h"
+#include "Frontend/TA/Outline.h"
 #include "tools/tenon/Invocation.h"
 #include "tools/tenon/Terminal.h"
 
@@ -29,10 +29,7 @@ namesOf(const std::vector<ta::Outline::Tensor> &tensors) {
 }
 
 std::shared_ptr<TensorFile> openTensor(const std::string &path, int64_t rank) {
-  if (!isTextTensorFile(path) &&
-      !llvm::StringRef(path).ends_with_insensitive(".npy"))
-    fail(path,
-         ": a tensor's file must end in .npy, .mtx, .tns, .mtx.gz or .tns.gz");
+  checkIsTensorFile(path);
   auto file = std::make_shared<TensorFile>(path, rank);
   if (!file->warning().empty())
     std::cerr << printable(file->warning()) << "\n";
@@ -47,9 +44,22 @@ int64_t rounded(int64_t count) {
 
 void describeInputs(Request &request, const ta::Outline &outline) {
   ta::Settings &settings = request.source.algebra;
+  std::vector<ta::Outline::Tensor> open;
+  for (const ta::Outline::Tensor &input : outline.inputs) {
+    auto fixed = request.options.fixed.find(input.name);
+    if (fixed == request.options.fixed.end()) {
+      open.push_back(input);
+      continue;
+    }
+    Array &value = fixed->second;
+    value = convertElements(
+        value,
+        settings.types.try_emplace(input.name, arithmeticType(value.type))
+            .first->second);
+  }
   std::vector<std::string> paths =
-      matchFiles(request.inputs, namesOf(outline.inputs), "input");
-  for (auto [input, path] : llvm::zip(outline.inputs, paths)) {
+      matchFiles(request.inputs, namesOf(open), "input");
+  for (auto [input, path] : llvm::zip(open, paths)) {
     if (path.empty())
       continue;
     int64_t rank = input.labels.size();
@@ -110,8 +120,7 @@ Storage storageOf(const TenonValue &declared) {
 
 void resolveAlgebra(Request &request, bool runs) {
   bool isExpression = !request.source.expression.empty();
-  if (!isExpression &&
-      !llvm::StringRef(request.source.path).ends_with_insensitive(".ta"))
+  if (!isExpression && !hasExtension(request.source.path, ".ta"))
     return;
   std::vector<std::string> &outputs = request.source.algebra.outputs;
   ta::Outline outline;
@@ -240,7 +249,7 @@ std::string summariseSparse(const HostValue &value,
     text += at ? " " : ": ";
     for (int64_t axis = 0; axis < entries.rank; ++axis)
       text += concatenate(axis ? ", " : "(", entries.coordinates[axis][at]);
-    text += concatenate(")=", values.at(at));
+    text += concatenate(")=", values.format(at));
   }
   return entries.count > kShown ? text + " ..." : text;
 }

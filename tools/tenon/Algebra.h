@@ -21,7 +21,7 @@ std::vector<std::string> matchAlgebraFiles(const Request &request,
                                            const Library &library,
                                            const TenonEntry &entry);
 
-/// Any `.npy`, `.mtx` or `.tns` file, in the declared format and type. Throws a
+/// Any file of a tensor, in the declared format and type. Throws a
 /// CallError where the library's indices are too narrow.
 HostValue readTensor(Request &request, const std::string &path,
                      const TenonValue &declared);

@@ -55,12 +55,16 @@ std::vector<KernelRow> profile(Invocation &invocation, double seconds) {
 
 int benchCommand(Request request) {
   Invocation invocation(request, Invocation::Missing::MakeUp);
-  invocation.call();
-  std::vector<double> times = measure(invocation, request.seconds);
-  double median = times[times.size() / 2];
+  std::vector<double> times;
   std::vector<KernelRow> rows;
-  if (request.profile)
-    rows = profile(invocation, request.seconds);
+  {
+    DivertedOutput silence;
+    invocation.call();
+    times = measure(invocation, request.seconds);
+    if (request.profile)
+      rows = profile(invocation, request.seconds);
+  }
+  double median = times[times.size() / 2];
 
   if (request.json) {
     json::Object result{{"min_ms", times.front()},

@@ -21,20 +21,77 @@ double toleranceFor(TenonType type) {
 }
 
 /// Relative to the largest finite element; empty where they agree.
-std::string difference(const Array &tuned, const Array &plain) {
+std::string difference(const Array &tuned, const Array &plain,
+                       double tolerance) {
   if (tuned.shape != plain.shape)
     return concatenate(tuned.describe(), " against ", plain.describe());
-  double largest = 0, tolerance = toleranceFor(plain.type);
+  double largest = 0;
   for (int64_t index : llvm::seq(plain.size()))
     if (std::isfinite(plain.at(index)))
       largest = std::max(largest, std::abs(plain.at(index)));
   for (int64_t index : llvm::seq(plain.size())) {
     double a = tuned.at(index), b = plain.at(index);
-    if (a != b && !(std::isnan(a) && std::isnan(b)) &&
-        !(std::abs(a - b) <= tolerance * largest))
-      return concatenate("element ", index, " is ", a, ", against ", b,
-                         " at -O0");
+    bool agrees = a == b || (std::isnan(a) && std::isnan(b)) ||
+                  std::abs(a - b) <= tolerance * largest;
+    // A double cannot tell all wide integers apart.
+    if (plain.type == TENON_I64 || plain.type == TENON_U64)
+      agrees = tuned.as<int64_t>()[index] == plain.as<int64_t>()[index];
+    if (!agrees)
+      return concatenate("element ", index, " is ", tuned.format(index),
+                         ", against ", plain.format(index), " at -O0");
   }
+  return "";
+}
+
+std::string difference(const Array &tuned, const Array &plain) {
+  return difference(tuned, plain, toleranceFor(plain.type));
+}
+
+/// The arrays that the algebra's `print` has written to a file.
+std::vector<Array> readPrinted(const std::string &path) {
+  std::vector<Array> arrays;
+  std::shared_ptr<MappedFile> file = MappedFile::open(path);
+  for (StringRef line : llvm::split(file->contents(), '\n')) {
+    if (!line.ends_with(","))
+      continue;
+    Array &array = arrays.emplace_back(
+        Array::zeros(TENON_F64, {int64_t(line.count(','))}));
+    for (double &number : array.as<double>()) {
+      number = std::strtod(line.data(), nullptr);
+      line = line.split(',').second;
+    }
+  }
+  return arrays;
+}
+
+/// What a call gives, and what it prints.
+struct Outcome {
+  explicit Outcome(function_ref<std::vector<HostValue>()> call) {
+    TemporaryFolder folder;
+    DivertedOutput diverted(folder / "printed");
+    outputs = call();
+    printed = readPrinted(folder / "printed");
+  }
+
+  std::vector<HostValue> outputs;
+  std::vector<Array> printed;
+};
+
+std::string difference(const TenonEntry &entry, const Outcome &tuned,
+                       const Outcome &plain) {
+  for (auto [output, a, b] :
+       llvm::zip(outputsOf(entry), tuned.outputs, plain.outputs))
+    for (auto [mine, theirs] : llvm::zip(a.arrays, b.arrays))
+      if (std::string text = difference(mine, theirs); !text.empty())
+        return concatenate("output \"", output.name, "\" differs: ", text);
+  if (tuned.printed.size() != plain.printed.size())
+    return concatenate("the program prints ", tuned.printed.size(),
+                       " arrays, against ", plain.printed.size(), " at -O0");
+  // The text has six digits and no type.
+  for (auto [index, a, b] : llvm::enumerate(tuned.printed, plain.printed))
+    if (std::string text = difference(a, b, toleranceFor(TENON_F32));
+        !text.empty())
+      return concatenate("printed array ", index, " differs: ", text);
   return "";
 }
 
@@ -52,19 +109,41 @@ SmallVector<Value> intermediates(func::FuncOp function) {
   return values;
 }
 
-/// The values of all intermediates, or of one; adds their places to `places`.
-std::vector<HostValue> probe(Request request, const Invocation &invocation,
-                             std::optional<size_t> only,
-                             std::vector<std::string> &places) {
-  request.options.optimise = only.has_value();
+/// The numbers of the values, up to `last`, that the rest of the program has
+/// yet to read. Any earlier difference that matters shows in one of them.
+SmallVector<size_t> liveAfter(ArrayRef<Value> values, size_t last) {
+  Operation *cut = values[last].getDefiningOp();
+  SmallVector<size_t> live;
+  for (size_t index = 0; index <= last; ++index)
+    if (llvm::any_of(values[index].getUsers(), [&](Operation *user) {
+          return cut->isBeforeInBlock(
+              cut->getBlock()->findAncestorOpInBlock(*user));
+        }))
+      live.push_back(index);
+  return live;
+}
+
+struct Intermediate {
+  std::string place;
+  Array value;
+};
+
+/// By their numbers: all intermediates at -O0, or those of tuned code that is
+/// cut short after `last`.
+std::map<size_t, Intermediate> probe(Request request,
+                                     const Invocation &invocation,
+                                     std::optional<size_t> last) {
+  request.options.optimise = last.has_value();
   request.options.entry = invocation.entry->name;
   Compilation compilation(request.source, request.options);
   func::FuncOp function = *compilation.linalg().getOps<func::FuncOp>().begin();
-  SmallVector<Value> values = intermediates(function);
-  if (only)
-    values = {values[*only]};
-  for (Value value : values)
-    places.push_back(describe(value.getLoc()));
+  SmallVector<Value> all = intermediates(function), values;
+  std::map<size_t, Intermediate> found;
+  for (size_t index :
+       last ? liveAfter(all, *last) : llvm::to_vector(llvm::seq(all.size()))) {
+    values.push_back(all[index]);
+    found[index].place = describe(all[index].getLoc());
+  }
   function.front().getTerminator()->setOperands(values);
   function.removeResAttrsAttr();
   function.setType(FunctionType::get(function.getContext(),
@@ -74,27 +153,31 @@ std::vector<HostValue> probe(Request request, const Invocation &invocation,
   compilation.writeLibrary(folder / "probe.so", "probe");
   Library library(folder / "probe.so");
   library.setThreads(request.threads);
-  return library.call(library.entry(), invocation.inputs);
+  DivertedOutput silence;
+  std::vector<HostValue> results =
+      library.call(library.entry(), invocation.inputs);
+  for (auto [entry, result] : llvm::zip(found, results))
+    entry.second.value = result.arrays[0];
+  return found;
 }
 
 std::string firstDifference(const Request &request,
                             const Invocation &invocation) {
-  std::vector<std::string> places, ignored;
-  std::vector<HostValue> plain =
-      probe(request, invocation, std::nullopt, places);
+  std::map<size_t, Intermediate> plain =
+      probe(request, invocation, std::nullopt);
   std::string found = "no single operation differs by as much";
   for (size_t low = 0, high = plain.size(); low < high;) {
     size_t middle = (low + high) / 2;
-    std::string text =
-        difference(probe(request, invocation, middle, ignored)[0].arrays[0],
-                   plain[middle].arrays[0]);
-    if (text.empty()) {
+    for (const auto &[index, tuned] : probe(request, invocation, middle))
+      if (std::string text = difference(tuned.value, plain[index].value);
+          !text.empty()) {
+        found = concatenate("the first operation that differs is ", tuned.place,
+                            ": ", text);
+        high = index;
+        break;
+      }
+    if (high > middle)
       low = middle + 1;
-      continue;
-    }
-    found = concatenate("the first operation that differs is ", places[middle],
-                        ": ", text);
-    high = middle;
   }
   return found;
 }
@@ -106,24 +189,22 @@ int checkCommand(Request request) {
     throw UsageError("check needs the source, not a compiled library");
   request.options.optimise = true;
   Invocation tuned(request, Invocation::Missing::MakeUp);
-  std::vector<HostValue> results = tuned.call();
+  Outcome results([&] { return tuned.call(); });
   request.options.optimise = false;
   Library reference(libraryFor(request));
-  std::vector<HostValue> expected =
-      reference.call(reference.entry(request.options.entry), tuned.inputs);
+  Outcome expected([&] {
+    return reference.call(reference.entry(request.options.entry), tuned.inputs);
+  });
 
-  for (auto [output, a, b] :
-       llvm::zip(outputsOf(*tuned.entry), results, expected))
-    for (auto [mine, theirs] : llvm::zip(a.arrays, b.arrays))
-      if (std::string text = difference(mine, theirs); !text.empty()) {
-        std::cout << printable(concatenate("output \"", output.name,
-                                           "\" differs: ", text))
-                  << std::endl;
-        std::cout << printable(firstDifference(request, tuned)) << "\n";
-        return 1;
-      }
-  std::cout << "tuned code agrees with -O0\n";
-  return 0;
+  std::string text = difference(*tuned.entry, results, expected);
+  if (text.empty()) {
+    std::cout << "tuned code agrees with -O0\n";
+    return 0;
+  }
+  std::cout << printable(text) << std::endl;
+  std::string first = firstDifference(request, tuned);
+  std::cout << printable(first) << "\n";
+  return 1;
 }
 
 } // namespace tenon

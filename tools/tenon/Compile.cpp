@@ -44,7 +44,6 @@ int compileCommand(Request request) {
   if (request.outputs.size() > 1 ||
       (request.outputs.empty() && !request.emit && !request.toCache))
     throw UsageError("compile needs one -o NAME.so");
-  resolveOptions(request);
   if (request.toCache)
     return compileToCache(request);
 
@@ -71,27 +70,6 @@ int compileCommand(Request request) {
     std::cout << text;
   else
     writeFile(output, text);
-  return 0;
-}
-
-int cacheCommand(Request request) {
-  Cache cache;
-  if (request.clear)
-    cache.clear();
-  int64_t bytes = 0, count = 0;
-  for (const Cache::Entry &entry : cache.entries()) {
-    bytes += entry.bytes;
-    ++count;
-  }
-  if (request.json)
-    printJSON(json::Object{{"folder", jsonText(cache.folder().string())},
-                           {"libraries", count},
-                           {"bytes", bytes},
-                           {"limit_bytes", Cache::limitBytes()}});
-  else
-    std::cout << printable(cache.folder().string()) << ": " << count
-              << " libraries, " << (bytes >> 20) << " of "
-              << (Cache::limitBytes() >> 20) << " MB\n";
   return 0;
 }
 

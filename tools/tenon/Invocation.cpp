@@ -48,8 +48,8 @@ std::vector<std::string> matchFiles(const std::vector<std::string> &arguments,
   return files;
 }
 
-void resolveOptions(Request &request) {
-  for (const std::string &argument : std::exchange(request.fixed, {})) {
+void readFixedInputs(Request &request) {
+  for (const std::string &argument : request.fixed) {
     size_t equals = argument.find('=');
     if (equals == std::string::npos)
       throw UsageError("--fix takes NAME=FILE, not " + argument);
@@ -77,7 +77,6 @@ static void fixInputs(Request &request, const NeedsValues &needs) {
 std::string libraryFor(Request &request) {
   if (request.isLibrary())
     return request.source.path;
-  resolveOptions(request);
   Progress progress(request.source.path);
   while (true) {
     try {

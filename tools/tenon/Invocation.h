@@ -11,8 +11,8 @@ std::vector<std::string> matchFiles(const std::vector<std::string> &arguments,
                                     const std::vector<std::string> &names,
                                     const char *what);
 
-/// Reads the files that the request's options depend on.
-void resolveOptions(Request &request);
+/// Reads the files of `--fix` into the request's options.
+void readFixedInputs(Request &request);
 
 /// The library that the request names, or its source's from the cache. Inputs
 /// that decide the structure move from the request's inputs to its options.

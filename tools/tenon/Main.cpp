@@ -1,5 +1,6 @@
 #include "Driver/Version.h"
 #include "tools/tenon/Algebra.h"
+#include "tools/tenon/Invocation.h"
 #include "tools/tenon/Terminal.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/thread.h"
@@ -197,6 +198,8 @@ int dispatch(int argc, char **argv) {
   if (chosen != cacheCommand &&
       request.source.path.empty() == request.source.expression.empty())
     throw UsageError("give either a source file or -e EXPRESSION");
+  if (!request.isLibrary())
+    readFixedInputs(request);
   resolveAlgebra(request, chosen == runCommand);
   try {
     return chosen(request);

@@ -12,9 +12,15 @@ int runCommand(Request request) {
   for (const TenonValue &output : declared)
     names.emplace_back(output.name);
   std::vector<std::string> files = matchFiles(request.outputs, names, "output");
-  for (auto [file, output] : llvm::zip(files, declared))
-    if (!file.empty())
-      checkWritable(file, output);
+  std::set<std::filesystem::path> written;
+  for (auto [file, output] : llvm::zip(files, declared)) {
+    if (file.empty())
+      continue;
+    checkWritable(file, output);
+    if (!written.insert(std::filesystem::absolute(file).lexically_normal())
+             .second)
+      throw UsageError(file + ": two outputs would go to this file");
+  }
 
   std::vector<HostValue> results = invocation.call();
   for (auto [file, output, value] : llvm::zip(files, declared, results))

@@ -14,18 +14,17 @@
 
 namespace tenon {
 
-static bool hasExtension(llvm::StringRef path, llvm::StringRef extension) {
-  return path.ends_with_insensitive(extension);
-}
-
 HostValue readValue(const std::string &path, const TenonValue *declared) {
   if (hasExtension(path, ".pb"))
     return declared ? readProto(path, TenonKind(declared->kind),
                                 TenonType(declared->shape.type),
                                 declared->shape.rank)
                     : readProto(path);
-  if (!hasExtension(path, ".npy"))
-    fail(path, ": an input must be an .npy, .pb, .mtx or .tns file");
+  checkIsTensorFile(path);
+  if (isTextTensorFile(path)) {
+    TensorFile file(path);
+    return file.pack({parseFormat("Dense", file.shape().size())});
+  }
   Array array = readNpy(path);
   // NumPy saves the types that it lacks as raw bytes.
   auto wanted = TenonType(declared ? declared->shape.type : array.type);
@@ -105,17 +104,12 @@ static std::string summarise(const Array &array, const TenonValue &declared) {
   constexpr int64_t kShown = 16;
   std::ostringstream text;
   text << array.describe() << " =";
-  bool isWide = array.type == TENON_I64 || array.type == TENON_I32;
   for (int64_t index : llvm::seq(std::min(array.size(), kShown))) {
-    auto integer = [&] { return int64_t(array.at(index)); };
-    text << " ";
-    if (array.type == TENON_LABEL && integer() < declared.label_count)
-      text << printable(declared.labels[integer()]);
-    else if (isWide)
-      text << (array.type == TENON_I64 ? array.as<int64_t>()[index]
-                                       : integer());
-    else
-      text << array.at(index);
+    double label = array.type == TENON_LABEL ? array.at(index) : -1;
+    text << " "
+         << (label >= 0 && label < double(declared.label_count)
+                 ? printable(declared.labels[int64_t(label)])
+                 : array.format(index));
   }
   if (array.size() <= kShown)
     return text.str();

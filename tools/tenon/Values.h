@@ -7,7 +7,8 @@
 
 namespace tenon {
 
-/// In the format of the file's extension. `declared` may be null.
+/// In the format of the file's extension. `declared` may be null. A text file
+/// gives a dense array of doubles; `readTensor` converts to a declared type.
 HostValue readValue(const std::string &path, const TenonValue *declared);
 /// Throws unless `writeValue` knows the extension for this kind of value.
 void checkWritable(const std::string &path, const TenonValue &declared);
