@@ -94,8 +94,10 @@ Taken listEntries(const Given &arrays, const std::string &format) {
   }));
 }
 
-std::tuple<std::string, Taken, std::string>
-readFile(const std::string &path, const std::optional<std::string> &wanted) {
+/// A file's name need not be UTF-8, so it and its warning travel as bytes.
+std::tuple<std::string, Taken, nb::bytes>
+readFile(const nb::bytes &spelled, const std::optional<std::string> &wanted) {
+  std::string path = spelled.c_str();
   auto [name, value, warning] = withoutLock([&] {
     TensorFile file(path);
     Format format = wanted ? parseFormat(*wanted, file.shape().size())
@@ -106,7 +108,7 @@ readFile(const std::string &path, const std::optional<std::string> &wanted) {
                    file.needsWideIndices(format) ? TENON_I64 : TENON_I32}),
         file.warning());
   });
-  return {name, handOver(value.arrays), warning};
+  return {name, handOver(value.arrays), nb::bytes(warning.c_str())};
 }
 
 } // namespace
@@ -118,8 +120,9 @@ void bindSparse(nb::module_ &module) {
   module.def("repack", repack);
   module.def("list_entries", listEntries);
   module.def("read_file", readFile, nb::arg(), nb::arg().none());
-  module.def("write_file", [](const std::string &path, const Given &arrays,
+  module.def("write_file", [](const nb::bytes &spelled, const Given &arrays,
                               const std::string &format) {
+    std::string path = spelled.c_str();
     HostValue value = borrow(arrays);
     withoutLock([&] {
       writeTensorFile(path, value, parseFormat(format, shapeOf(value).size()));

@@ -108,6 +108,17 @@ def _narrowed(values: Array, dtype: np.dtype[Any]) -> Array:
     return values if values.dtype == dtype else values.astype(dtype)
 
 
+def _with_own_identity(values: Array, dtype: np.dtype[Any], add: str) -> Array:
+    """A minimum or maximum of no terms is the bound of the type that the kernel computed in."""
+    if add not in ("min", "max") or values.dtype.kind != "i" or values.dtype == dtype:
+        return values
+    wide = np.iinfo(values.dtype)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    narrow = values.astype(dtype)
+    narrow[values == (wide.max if add == "min" else wide.min)] = high if add == "min" else low
+    return narrow
+
+
 def einsum(
     *arguments: Any,
     format: str | None = None,
@@ -147,9 +158,15 @@ def einsum(
         options = {"format": format, "mask": mask, "complement": complement, "optimize": optimize}
         return _deliver(_complex_einsum(text, values, wanted, **options), out)
 
-    type_name = _tensor.TYPE_NAMES[_tensor.arithmetic_dtype(wanted, "the result")]
+    ring = None if semiring is None else _semiring(semiring)
+    computed = _tensor.arithmetic_dtype(wanted, "the result")
+    type_name = _tensor.TYPE_NAMES[computed]
+    # No signed type holds a uint64, but its sums and products wrap alike.
+    takes_any = computed.kind == "f" or not {"min", "max"} & set(ring or ())
     operands = {}
     for number, value in enumerate(values):
+        if takes_any and value.dtype.kind == "u" and value.dtype.itemsize == 8:
+            value = value.astype(computed)
         have, arrays = _tensor.stored(value, f"operand {number}")
         want = (have[0], type_name, have[2])
         if have != want:
@@ -166,10 +183,10 @@ def einsum(
         _tensor.format_name(format, 0)
 
     typical = _typical(operands) if optimize and len(values) > 2 else ()
-    ring = None if semiring is None else _semiring(semiring)
     [(stored, results)] = _kernel(subscripts, ring, masking, format, typical)._run(operands)
     if not stored:
-        return _deliver(_narrowed(results[0], wanted)[()], out)
+        array = _with_own_identity(results[0], wanted, ring[0]) if ring else results[0]
+        return _deliver(_narrowed(array, wanted)[()], out)
     result = _tensor.result_of(stored, results)
     # SciPy has no float16, and a Tensor has only the types that kernels compute in.
     if _tensor.is_scipy(result) and wanted != np.float16:

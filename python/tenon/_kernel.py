@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenon import _compiler, _loader, _tensor
-from tenon._errors import Error
+from tenon._errors import INDEX_OVERFLOW, Error
 from tenon._model import Model, check_threads
 from tenon._origin import Origin
 from tenon._tensor import Arrays, Storage
-
-_INDEX_OVERFLOW = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +73,7 @@ class Kernel:
         try:
             results = variant.function.call(flat)
         except Error as error:
-            if is_wide or getattr(error, "status", None) != _INDEX_OVERFLOW:
+            if is_wide or error.status != INDEX_OVERFLOW:
                 raise
             return self._run(operands, is_wide=True)
         assert results is not None

@@ -30,7 +30,7 @@ def repack(
 def list_entries(arrays: Sequence[NDArray[Any]], format: str, /) -> list[NDArray[Any]]:
     """The coordinates of each dimension, then the values."""
 
-def read_file(path: str, format: str | None, /) -> tuple[str, list[NDArray[Any]], str]:
+def read_file(path: bytes, format: str | None, /) -> tuple[str, list[NDArray[Any]], bytes]:
     """The format, the arrays, and a warning or nothing."""
 
-def write_file(path: str, arrays: Sequence[NDArray[Any]], format: str, /) -> None: ...
+def write_file(path: bytes, arrays: Sequence[NDArray[Any]], format: str, /) -> None: ...

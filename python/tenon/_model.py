@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import tempfile
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,21 @@ from typing import Any
 import numpy as np
 
 from tenon import _compiler, _loader
-from tenon._errors import Error
+from tenon._errors import INDEX_OVERFLOW, Error
 from tenon._origin import Origin
 from tenon._values import Array, Value, to_array
 
 PathLike = str | os.PathLike[str]
 
+_WIDE = "--index-width=64"
+# Each one is a loaded library, and a process can map only so many.
+_MOST_VERSIONS = 256
+
 
 def check_threads(count: int | None) -> int:
-    if count is not None and (not isinstance(count, int) or not 0 <= count <= 256):
+    if count is not None and (not isinstance(count, int | np.integer) or not 0 <= count <= 256):
         raise Error(f"the number of threads must be from 1 to 256, not {count!r}")
-    return count or 0
+    return int(count or 0)
 
 
 class Model:
@@ -47,9 +52,10 @@ class Model:
         self._origin, self._options, self._entry = origin, tuple(options), entry
         self._threads, self._fixed = check_threads(threads), dict(fixed or {})
         self._function: _loader.Function | None = None
-        # The inputs that decide the structure, and the model for each set of their values.
+        # The inputs that decide the structure.
         self._deciding: list[str]
-        self._specialised: dict[object, Model] = {}
+        # A model for each set of their values, or with wider indices; the oldest first.
+        self._versions: OrderedDict[object, Model] = OrderedDict()
 
         answer: dict[str, Any] = {"library": str(origin.path)}
         if origin.is_library:
@@ -155,10 +161,15 @@ class Model:
         return tuple(given.get(name) for name in self._input_names)
 
     def _call(self, arguments: tuple[Any, ...]) -> list[Any]:
-        if self._is_plain and self._function:
-            results = self._function.call(arguments)
-            if results is not None:
-                return results
+        try:
+            results = self._function.call(arguments) if self._is_plain and self._function else None
+            return self._convert_and_call(arguments) if results is None else results
+        except Error as error:
+            if error.status != INDEX_OVERFLOW or self._origin.is_library or _WIDE in self._options:
+                raise
+        return self._version(_WIDE, [_WIDE], {})._call(arguments)
+
+    def _convert_and_call(self, arguments: tuple[Any, ...]) -> list[Any]:
         if self._is_foreign():
             raise Error("the model was compiled for another architecture; it can only be saved")
         if len(arguments) != len(self.inputs):
@@ -178,12 +189,18 @@ class Model:
             if value.name in self._deciding
         }
         key = tuple((array.shape, array.tobytes()) for array in fixed.values())
-        if key not in self._specialised:
+        return self._version(key, [], fixed)._call(tuple(given.values()))
+
+    def _version(self, key: object, options: Sequence[str], fixed: dict[str, Array]) -> "Model":
+        model = self._versions.get(key)
+        if model is None:
             self._origin.check_unchanged()
-            self._specialised[key] = Model(
-                self._origin, self._options, self._entry, self._threads, self._fixed | fixed
-            )
-        return self._specialised[key]._call(tuple(given.values()))
+            options = [*self._options, *options]
+            model = Model(self._origin, options, self._entry, self._threads, self._fixed | fixed)
+            self._versions[key] = model
+            if len(self._versions) > _MOST_VERSIONS:
+                self._versions.popitem(last=False)
+        return model
 
 
 def compile(

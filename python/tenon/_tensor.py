@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tenon import _loader
-from tenon._errors import Error
+from tenon._errors import INDEX_OVERFLOW, Error
 
 Array = NDArray[Any]
 Arrays = tuple[Array, ...]
@@ -132,10 +132,19 @@ def _ready(array: Array, dtype: np.dtype[Any]) -> Array:
     return array.astype(dtype, order="C")
 
 
+def _converted(array: Array, dtype: np.dtype[Any], name: str) -> Array:
+    """Refuses integers that would wrap."""
+    if array.dtype.kind in "iu" and dtype.kind == "i" and not np.can_cast(array.dtype, dtype):
+        for value in (int(array.min(initial=0)), int(array.max(initial=0))):
+            if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+                raise Error(f"{name} has the value {value}, which does not fit {dtype}")
+    return _ready(array, dtype)
+
+
 def _values(array: Array, name: str) -> Array:
-    return _ready(
-        array, array.dtype if array.dtype in TYPE_NAMES else arithmetic_dtype(array.dtype, name)
-    )
+    if array.dtype in TYPE_NAMES:
+        return _ready(array, array.dtype)
+    return _converted(array, arithmetic_dtype(array.dtype, name), name)
 
 
 def _sparse_arrays(
@@ -184,11 +193,13 @@ def stored(value: Any, name: str) -> tuple[Storage, Arrays]:
 
 def changed(have: Storage, arrays: Arrays, want: Storage, name: str) -> Arrays:
     format, type_name, width = want
-    arrays = (*arrays[:-1], _ready(arrays[-1], DTYPES[type_name]))
+    arrays = (*arrays[:-1], _converted(arrays[-1], DTYPES[type_name], name))
     if have[0] != format or have[2] > width:
         arrays = tuple(_repack(arrays, have[0], format, width == 64, name))
     if width and 8 * arrays[1].itemsize > width:
-        raise Error(f"{name} needs 64-bit indices; compile with --index-width 64")
+        error = Error(f"{name} needs 64-bit indices; compile with --index-width 64")
+        error.status = INDEX_OVERFLOW
+        raise error
     indices = [_ready(array, DTYPES[f"i{width}"]) for array in arrays[1:-1]]
     return (arrays[0], *indices, arrays[-1]) if width else arrays
 
@@ -278,15 +289,22 @@ def tensor(
     return Tensor(format, _repack(arrays, have, format, False, name))
 
 
+def _spelled(path: str | os.PathLike[str]) -> bytes:
+    spelled = os.fsencode(path)
+    if b"\0" in spelled:
+        raise Error(f"{path!r} is not a file's name")
+    return spelled
+
+
 def read(path: str | os.PathLike[str], format: str | None = None) -> Tensor:
-    """Reads a Matrix Market, FROSTT or `.npy` file; the first two also gzipped."""
-    name, arrays, warning = _loader.read_file(os.fspath(path), format)
+    """Reads a Matrix Market, FROSTT, `.npy` or `.pb` file; the first two also gzipped."""
+    name, arrays, warning = _loader.read_file(_spelled(path), format)
     if warning:
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn(os.fsdecode(warning), stacklevel=2)
     return Tensor(name, arrays)
 
 
 def write(path: str | os.PathLike[str], value: Any) -> None:
     """Writes any operand to the kind of file that the extension names."""
     checked = value if isinstance(value, Tensor) else tensor(value)
-    _loader.write_file(os.fspath(path), checked._arrays, checked.format)
+    _loader.write_file(_spelled(path), checked._arrays, checked.format)

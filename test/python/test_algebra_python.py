@@ -15,6 +15,7 @@ X = np.array([1.0, 2, 3])
 DTYPES = ["f8"] * 4 + ["f4", "f4", "f2", "i8", "i4", "i1", "u1", "u8", "?", ">f8", "c16"]
 KINDS = [f"{name}_array" for name in ("csr", "csc", "coo", "bsr", "lil", "dok", "dia")]
 KINDS.append("csr_matrix")
+TOTAL = "def f(Tensor<int> A([i, j], CSR)) { return SUM(A[i, j]); }"
 
 
 def dense(x):
@@ -76,6 +77,27 @@ def test_formats_semirings_and_masks():
     )
     out = np.empty(3)
     assert tenon.einsum(A, [0, 1], X, [1], out=out) is out and out.tolist() == [7, 0, 18]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "add", "identity"),
+    [("?", "max", False), ("i1", "min", 127), ("i2", "max", -(2**15)), ("u8", "min", 2**64 - 1)],
+)
+def test_no_terms_give_the_identity_of_a_narrow_type(dtype, add, identity):
+    result = tenon.einsum("ij,j", (A != 0).astype(dtype), np.ones(3, dtype), semiring=(add, "min"))
+    assert result.dtype == dtype and result.tolist() == [1, identity, 1]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "u8"])
+def test_the_upper_half_of_uint64(dtype):
+    large, other = np.uint64([[2**63 + 2**20, 0]]), np.array([3, 1], dtype)
+    for operand in (large, scipy.sparse.csr_array(large)):
+        assert tenon.einsum("ij,j", operand, other).tolist() == (large @ other).tolist()
+
+
+def test_a_function_is_compiled_again_for_wide_indices():
+    corner = scipy.sparse.coo_array(([3], ([0], [2**33])), (1, 2**33 + 1))
+    assert tenon.kernel(TOTAL)(corner) == 3
 
 
 def test_a_kernel_is_compiled_once_for_all_sizes(monkeypatch):
@@ -144,8 +166,10 @@ def damaged(**arrays):
         (lambda: tenon.kernel("y[i] = A[i,j] *"), r"1:16: error: expected a tensor"),
         (lambda: tenon.kernel("y[i] = A[i,j] * x[j]")(A=A), '"x" is missing'),
         (lambda: tenon.kernel("y[i] = A[i,j] * x[j]")(A=A, x=X[:2]), "'j' is 3 in A but 2 in x"),
+        (lambda: tenon.tensor(np.uint64([2**63])), "9223372036854775808, which does not fit int64"),
+        (lambda: tenon.kernel(TOTAL)([[2**32 + 5]]), "4294967301, which does not fit int32"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_input_raises(call, message):
     with pytest.raises(tenon.Error, match=message):

@@ -123,13 +123,15 @@ def test_a_session_stands_in_for_onnxruntime():
             np.testing.assert_allclose(a, b, atol=1e-5)
 
 
-def test_an_input_that_decides_the_structure_specialises_the_call():
+def test_an_input_that_decides_the_structure_specialises_the_call(monkeypatch):
+    monkeypatch.setattr(tenon._model, "_MOST_VERSIONS", 1)
     text = (
         "g (float[2, 3] x, int64[1] axes) => (float[?] y) { y = ReduceSum<keepdims = 0>(x, axes) }"
     )
     model, x = tenon.compile(parse(text)), floats(2, 3)
     for axis in (0, 1, 0):
         np.testing.assert_allclose(model(x, [axis]), x.sum(axis), 1e-6)
+    assert len(model._versions) == 1
 
 
 def test_a_pickle_carries_the_source_and_its_external_data(tmp_path):
