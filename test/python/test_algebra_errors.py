@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import tenon
 
 START = """def f(Tensor<double> v([i], Dense)) { return v; }
 def main() {
@@ -34,6 +35,11 @@ MISTAKES = {
     "Tensor<double> B([i, j], ${D, S});": "an S level must follow a CN or an S level",
     "Tensor<double> B([$q], Dense);": "nothing gives label 'q' a size",
     "s = SUM(y[i], {$j});": "the operand has no label 'j'",
+    "$z[0] = f(y);": "'z' is not declared",
+    "return $y[p];": "'return' takes whole tensors",
+    "return $A[0, j];": "'return' takes whole tensors",
+    "Tensor<int> B([j, j]); return $B[j, j];": "'return' takes whole tensors",
+    "return $A[i];": "'A' has 2 dimensions, not 1",
     "s = 1 $% 2;": "'%' is not part of the language",
 }
 
@@ -64,6 +70,47 @@ def test_limits(tmp_path, text, message):
     (tmp_path / "a.ta").write_text(f"{START}s = {text}")
     result = run(tmp_path / "a.ta")
     assert result.returncode == 1 and message in result.stderr
+
+
+def doubling(depth, first):
+    calls = (f"def f{n + 1}(var s) {{ return f{n}(s) + f{n}(s); }}" for n in range(depth))
+    return f"def f0(var s) {{ return {first}; }}" + "\n".join(calls)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (doubling(60, "s"), "more than 50000 statements and calls"),
+        (doubling(12, " + ".join("1" * 1000)), "more than 500000 operators and operands"),
+        (f"{START}while s < 1: {'if s > 0: break; end ' * 5000} end }}", "more than 256 blocks"),
+    ],
+    ids=["calls", "terms", "breaks"],
+)
+def test_a_short_program_that_comes_to_a_huge_one(tmp_path, text, message):
+    (tmp_path / "a.ta").write_text(text)
+    result = run(tmp_path / "a.ta")
+    assert result.returncode == 1 and message in result.stderr
+
+
+def test_a_sparse_result_beyond_any_memory(tmp_path):
+    (tmp_path / "a.ta").write_text("""def main() {
+      Tensor<double> A([9000000, 9000000], DCSR);  A[i, j] = 1;  print(A); }""")
+    result = run(tmp_path / "a.ta")
+    assert result.returncode == 1 and "there is not enough memory" in result.stderr
+
+
+def test_a_slice_in_mlir_must_have_its_stated_size(tmp_path):
+    (tmp_path / "a.mlir").write_text("""!sparse = tensor<9xf64, #ta.format<"CSF", 32>>
+    func.func @main(%x: !sparse, %n: i64) -> !sparse {
+      %end = arith.index_cast %n : i64 to index
+      %i = ta.index_label %end
+      %part = ta.slice %x[%i : !ta.label] : !sparse to !sparse
+      return %part : !sparse
+    }""")
+    model = tenon.compile(tmp_path / "a.mlir")
+    assert model([1.0] * 9, 9).nnz == 9
+    with pytest.raises(tenon.Error, match="does not have its label's size"):
+        model([1.0] * 9, 4)
 
 
 def test_the_examples_in_the_docs(tmp_path):

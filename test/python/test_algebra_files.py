@@ -1,15 +1,19 @@
-"""Matrix Market and FROSTT files."""
+"""Matrix Market, FROSTT and NumPy files."""
 
 import gzip
 import os
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import scipy.io
 import scipy.sparse
 import tenon
+from products import run
 
 MATRIX = "%%MatrixMarket matrix coordinate real general\n% note\n2 3 3\n1 3 100\n2 1 -0.5\n2 2 0\n"
 EXPECTED = [[0, 0, 100], [-0.5, 0, 0]]
@@ -21,6 +25,11 @@ def shared(pattern):
     return [
         pytest.param(p, id=p.name) for p in sorted(Path(os.environ["TENON_DATA"]).glob(pattern))
     ]
+
+
+def npy(shape):
+    header = str({"descr": "<f8", "fortran_order": False, "shape": shape}).encode()
+    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header
 
 
 def read(folder, name, contents, format=None):
@@ -62,12 +71,58 @@ def test_files_as_people_save_them(tmp_path, contents):
         ("a.tns", "1 1 1 5\n2 2 7\n", "a.tns:2: the line ends where a value should be"),
         ("a.tns", "1 1 5.5\n\n0 2 7\n", "a.tns:3: a coordinate is 0"),
         ("a.tns", "3 2\n2 2 2\n1 1 1 5\n", "a.tns:1: the file has 1 entries but its header says 2"),
+        ("a.tns", "1 1 2,5\n1 2 3,5\n", "a.tns:1: commas part some fields but not all"),
+        ("a.npy", npy((2**40, 2**10)), "which is 9007199254740992 bytes, but 0 follow it"),
+        ("a.npy", npy((2**40, 2**40)), "a.npy: the tensor has too many elements"),
+        ("a.npy", npy((1,) * 65), "a.npy: the array has more than 64 dimensions"),
+        ("a.npy", npy((1,) * 33) + bytes(8), "32 dimensions at most"),
+        ("a.tns", "1 " * 34, "a.tns:1: a tensor may have 32 dimensions at most"),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_damage_is_refused_with_its_line(tmp_path, name, contents, message):
     with pytest.raises(tenon.Error, match=message):
         read(tmp_path, name, contents)
+
+
+def test_a_compression_bomb_is_refused(tmp_path):
+    bomb = gzip.compress(MATRIX.encode()) + gzip.compress(b" " * 2**22) * 2**10
+    with pytest.raises(tenon.Error, match="grows to more than 256 MB and 100 times its size"):
+        read(tmp_path, "a.mtx.gz", bomb)
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [scipy.sparse.csr_array((3, 4)), tenon.tensor(([0.0, 4], ([1, 2],)))],
+    ids=["empty matrix", "vector with the same two lines"],
+)
+def test_a_header_that_looks_like_entries_reads_back(tmp_path, tensor):
+    tenon.write(tmp_path / "a.tns", tensor)
+    assert tenon.read(tmp_path / "a.tns").toarray().tolist() == tensor.toarray().tolist()
+
+
+def test_any_name_is_written_and_permissions_are_kept(tmp_path):
+    path = tmp_path / os.fsdecode(b"\xff" * 250 + b".mtx")
+    path.touch(0o600)
+    tenon.write(path, [[1.0, 2]])
+    assert tenon.read(path).toarray().tolist() == [[1, 2]]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.mtx.gz"])
+@pytest.mark.parametrize("ending", ["SIG_DFL", "SIG_IGN"], ids=["killed", "full disk"])
+def test_a_write_that_ends_halfway_leaves_only_the_old_file(tmp_path, name, ending):
+    (tmp_path / name).write_text("old")
+    script = f"""if True:
+        import numpy, resource, signal, tenon
+        signal.signal(signal.SIGXFSZ, signal.{ending})
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+        tenon.write("{name}", numpy.random.random(9000))"""
+    status = -signal.SIGXFSZ if ending == "SIG_DFL" else 1
+    result = run(sys.executable, "-Bc", script, status=status, cwd=tmp_path)
+    assert status < 0 or f"{name}: cannot write the file: File too large" in result.stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "old"}
 
 
 def test_an_error_far_into_a_file_that_threads_share(tmp_path):
@@ -171,3 +226,22 @@ def test_the_command_line_takes_formats_and_types_from_files(tmp_path):
         "%%MatrixMarket matrix coordinate real general",
         *["3 2 3", "1 2 -0.5", "2 2 0", "3 1 100"],
     ]
+
+
+def test_protos_and_fixed_inputs_of_an_expression(tmp_path):
+    (tmp_path / "a.mtx").write_text(MATRIX)
+    np.save(tmp_path / "z.npy", np.int8([2, 3]))
+    onnx.save_tensor(onnx.numpy_helper.from_array(np.float32([1, 2, 3])), tmp_path / "x.pb")
+    command = ["tenon", "run", "-e", "y[i] = z[i] * A[i,j] * x[j]", "-i", "x.pb"]
+    command += ["--fix", "A=a.mtx", "--fix", "z=z.npy"]
+    assert run(*command, cwd=tmp_path).stdout == "y: f64[2] = 600 -1.5\n"
+    refused = run(*command, "-f", "A=CSR", cwd=tmp_path, status=1)
+    assert "a sparse tensor cannot be a constant" in refused.stderr
+
+
+def test_blocks_may_each_have_a_tensor_of_one_name(tmp_path):
+    (tmp_path / "a.mtx").write_text(MATRIX)
+    (tmp_path / "a.ta").write_text("""def main() {
+      if 1 < 2: Tensor<int> A([7]); end
+      Tensor<double> A([i, j], CSR);  A[i, j] = read("a.mtx");  print(SUM(A)); }""")
+    assert run("tenon", "run", tmp_path / "a.ta").stdout == "data = \n99.5,\n"

@@ -1,9 +1,13 @@
 """Points on which sparse compilers have gone wrong, and sizes that random draws do not reach."""
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import scipy.sparse
 import tenon
+from products import tenon_command
 
 from fuzz.machine import runnable_cpus
 
@@ -170,3 +174,40 @@ def test_integers_wrap_and_division_by_zero_is_no_signal():
     kernel = tenon.kernel("q[i] = x[i] / y[i]; p[i] = x[i] * y[i]", outputs="qp")
     q, p = kernel(x=np.int32([-7, 5, -(2**31), 2**30]), y=np.int32([2, 0, -1, 4]))
     assert (q.tolist(), p.tolist()) == ([-3, 0, -(2**31), 2**28], [-14, 0, -(2**31), 0])
+
+
+def test_a_long_keeps_every_digit_of_a_number():
+    step = tenon.kernel("y[i] = x[i] * 6364136223846793005 + -9223372036854775807")
+    expected = np.int64([1, 77]) * 6364136223846793005 - 9223372036854775807
+    assert step(x=np.int64([1, 77])).tolist() == expected.tolist()
+
+
+def test_a_long_run_of_statements_is_fused_in_parts():
+    """Fused whole, it takes quadratic time to compile."""
+    text = "B[i] = A[i];" + "B[i] = B[i] + 2 * A[i];" * 120
+    trees = tenon_command("compile", "-e", text, "-fA=CSF", "-fB=CSF", "--emit=it").stdout
+    assert 1 < trees.count("it.itree") < 10
+    far = tenon.tensor(([2.0], ([2**60],)), "CSF")
+    values, [coordinates] = tenon.kernel(text, {"B": "CSF"})(A=far).entries()
+    assert (values.tolist(), coordinates.tolist()) == ([2 * 241], [2**60])
+
+
+@pytest.mark.parametrize("formats", [("CN:1,S:0", "ELL"), ("BCSR(3,2)", "CN,CU")], ids=str)
+def test_sizes_of_zero_and_one(formats):
+    statements = "C[i,k] = A[i,j] * B[j,k]; D[j,i] = A[i,j] + 1"
+    kernel = tenon.kernel(statements, dict(zip("DC", formats, strict=True)), outputs="CD")
+    for n, m, k in itertools.product([0, 1, 4], repeat=3):
+        a, b = np.tri(n, m), np.tri(m, k, 1) * 2
+        c, d = kernel(A=tenon.tensor(a, formats[0]), B=tenon.tensor(b, formats[1]))
+        np.testing.assert_array_equal(dense(c), a @ b, strict=True)
+        np.testing.assert_array_equal(dense(d), a.T + 1, strict=True)
+
+
+def test_sums_have_the_same_bits_whoever_else_is_calling():
+    a = random_matrix(3000, 3000, 90000)
+    x = np.random.default_rng(0).normal(size=3000)
+    kernel = tenon.kernel("y[j] = A[i,j] * x[i]", threads=3)
+    alone = kernel(A=a, x=x)
+    np.testing.assert_allclose(alone, a.T @ x, atol=1e-10)
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: kernel(A=a, x=x).tobytes(), range(80))) == {alone.tobytes()}
