@@ -98,7 +98,7 @@ bool isOurs(const fs::path &folder) {
   for (fs::directory_iterator file(folder, error), end; !error && file != end;
        file.increment(error))
     if (std::string own = file->path().filename();
-        !own.starts_with("model.") && !own.starts_with("checksum"))
+        !own.starts_with("model.") && own != "checksum" && !own.ends_with(".partial"))
       return false;
   return !error;
 }

@@ -106,10 +106,10 @@ def test_a_source_that_changes_meanwhile_is_not_kept_under_its_old_key(cache, tm
 
 def test_a_killed_compile_does_no_harm(cache):
     compiler = subprocess.Popen(["tenon", "compile", "--to-cache", DIGITS])
-    while compiler.poll() is None and not any(cache.glob("*-*/*.partial")):
+    while compiler.poll() is None and not any(cache.glob("*-*")):
         pass
     compiler.kill()
     compiler.wait()
     assert ANSWER in tenon_command("run", DIGITS, "-i", SAMPLES).stdout
     tenon_command("cache", "--clear")
-    assert not any(cache.glob("*/*"))
+    assert not any(cache.glob("*/"))
