@@ -1,5 +1,6 @@
 #include "Backend/LLVMLowering.h"
 
+#include "Backend/Outlining.h"
 #include "Backend/RuntimeLowering.h"
 #include "Builder/Control.h"
 #include "Builder/Passes.h"
@@ -97,6 +98,7 @@ void lowerToLoops(ModuleOp module) {
                                                     copy.getTarget());
     }
   }
+  wrapLoopsInKernels(module);
   if (containsAny(module, [](Operation *op) {
         return llvm::is_contained({"linalg", "affine"},
                                   op->getName().getDialectNamespace()) ||

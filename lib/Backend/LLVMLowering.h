@@ -5,7 +5,8 @@
 
 namespace tenon {
 
-/// Leaves only `scf` loops on buffers, whose memory is the runtime's.
+/// Leaves only `scf` loops on buffers, whose memory is the runtime's. Nests of
+/// them are in kernels.
 void lowerToLoops(mlir::ModuleOp module);
 
 /// From outlined kernels and connected entry points to the LLVM dialect.

@@ -1,8 +1,10 @@
 #include "Backend/Outlining.h"
 
 #include "Builder/Control.h"
+#include "Builder/Dim.h"
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
+#include "Graph/Graph.h"
 
 using namespace mlir;
 
@@ -40,7 +42,65 @@ size_t hashOf(Region &region) {
   return hash;
 }
 
+/// A kernel that runs once, or not at all unless `runs`. Its results come back
+/// through the stack.
+void wrap(Operation *op, Scalar runs) {
+  auto cells = llvm::map_to_vector(op->getResultTypes(), [](Type type) {
+    return create<memref::AllocaOp>(MemRefType::get({}, type)).getResult();
+  });
+  OpBuilder after(op->getNextNode());
+  for (auto [result, cell] : llvm::zip(op->getResults(), cells))
+    result.replaceAllUsesWith(
+        memref::LoadOp::create(after, op->getLoc(), cell, ValueRange()));
+  parallel(toIndex(runs), indexConstant(1), tuned::nameOf(op->getLoc()),
+           [&](Scalar, Scalar, Scalar) {
+             op->moveBefore(&*builder().getInsertionPoint());
+             for (auto [result, cell] : llvm::zip(op->getResults(), cells))
+               create<memref::StoreOp>(result, cell, ValueRange());
+           });
+}
+
+bool isSmallLoop(Operation *op) {
+  constexpr int64_t kMostOperations = 1000;
+  int64_t operations = 0;
+  return isa<LoopLikeOpInterface>(op) &&
+         llvm::all_of(op->getResultTypes(), MemRefType::isValidElementType) &&
+         !op->walk<WalkOrder::PreOrder>([&](Operation *inner) {
+              return isa<rt::ParallelOp>(inner) ||
+                             ++operations > kMostOperations
+                         ? WalkResult::interrupt()
+                         : WalkResult::advance();
+            }).wasInterrupted();
+}
+
+/// The outer loops of an empty tensor may be very long.
+Scalar hasWork(Operation *op) {
+  Scalar all = constant(true, builder().getI1Type());
+  if (auto nest = dyn_cast<linalg::LinalgOp>(op))
+    for (OpOperand &operand : nest->getOpOperands())
+      for (auto [axis, index] :
+           llvm::enumerate(nest.getMatchingIndexingMap(&operand).getResults()))
+        if (isa<AffineDimExpr>(index))
+          all = all && dimOf(operand.get(), axis).scalar() != 0;
+  return all;
+}
+
 } // namespace
+
+void wrapLoopsInKernels(ModuleOp module) {
+  SmallVector<Operation *> loops;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    bool isKernel = isa<linalg::LinalgOp>(op) || isSmallLoop(op);
+    if (isKernel)
+      loops.push_back(op);
+    return isKernel || isa<rt::ParallelOp>(op) ? WalkResult::skip()
+                                               : WalkResult::advance();
+  });
+  for (Operation *op : loops) {
+    BuilderScope scope(op);
+    wrap(op, hasWork(op));
+  }
+}
 
 void outlineKernels(ModuleOp module) {
   std::map<size_t, SmallVector<func::FuncOp>> kernels;
@@ -78,19 +138,12 @@ void outlineKernels(ModuleOp module) {
 }
 
 void serialiseKernels(ModuleOp module) {
-  IRRewriter rewriter(module.getContext());
-  for (rt::ParallelOp op : collect<rt::ParallelOp>(module)) {
-    BuilderScope scope(op);
-    Value zero = indexConstant(0);
-    auto any = create<scf::IfOp>((Scalar(op.getCount()) > 0).value(), false);
-    op.getBody()->getTerminator()->erase();
-    rewriter.inlineBlockBefore(op.getBody(), any.thenYield(),
-                               {zero, op.getCount(), zero});
-    op.erase();
-  }
+  for (rt::ParallelOp op : collect<rt::ParallelOp>(module))
+    op.getGrainMutable().assign(op.getCount());
   for (rt::WorkersOp op : collect<rt::WorkersOp>(module)) {
     BuilderScope scope(op);
-    rewriter.replaceOp(op, indexConstant(1).value());
+    op.replaceAllUsesWith(indexConstant(1).value());
+    op.erase();
   }
 }
 

@@ -5,10 +5,14 @@
 
 namespace tenon {
 
+/// Puts each loop nest on buffers in an `rt.parallel` of one item. LLVM takes
+/// quadratic time and memory for a function of many loops.
+void wrapLoopsInKernels(mlir::ModuleOp module);
+
 /// Makes each `rt.parallel` an `rt.launch` of a function. Equal ones share it.
 void outlineKernels(mlir::ModuleOp module);
 
-/// Runs each `rt.parallel` in place, on one thread.
+/// Keeps each `rt.parallel` on the calling thread.
 void serialiseKernels(mlir::ModuleOp module);
 
 } // namespace tenon

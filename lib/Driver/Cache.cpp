@@ -97,8 +97,9 @@ bool isOurs(const fs::path &folder) {
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; !error && file != end;
        file.increment(error))
-    if (std::string own = file->path().filename();
-        !own.starts_with("model.") && own != "checksum" && !own.ends_with(".partial"))
+    if (std::string own = file->path().filename(); !own.starts_with("model.") &&
+                                                   own != "checksum" &&
+                                                   !own.ends_with(".partial"))
       return false;
   return !error;
 }
