@@ -9,9 +9,9 @@
 #include "Frontend/MLIR/Reader.h"
 #include "Frontend/ONNX/Import.h"
 #include "Frontend/TA/Import.h"
-#include "Graph/Assumptions.h"
-#include "Graph/Inlining.h"
 #include "Support/File.h"
+#include "Transforms/Assumptions.h"
+#include "Transforms/Inlining.h"
 
 using namespace mlir;
 

@@ -17,11 +17,11 @@
 #include "Graph/Blocks.h"
 #include "Graph/BufferAssignment.h"
 #include "Graph/Graph.h"
-#include "Graph/Inlining.h"
-#include "Graph/Normalisation.h"
 #include "Graph/PlainBuffers.h"
 #include "Support/File.h"
 #include "Support/Stopwatch.h"
+#include "Transforms/Inlining.h"
+#include "Transforms/Normalisation.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 
 using namespace mlir;

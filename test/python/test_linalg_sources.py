@@ -169,3 +169,10 @@ def test_integer_division_raises_no_signal(library):
 def test_what_is_not_supported_is_named(tmp_path, body, message):
     (tmp_path / "m.mlir").write_text(PRELUDE + function("f", "!four", "!four", body))
     assert message in tenon_command("compile", "m.mlir", "-om.so", cwd=tmp_path, status=1).stderr
+
+
+def test_the_loops_of_an_empty_tensor_are_not_entered(tmp_path):
+    (tmp_path / "m.mlir").write_text(PRELUDE + function("f", "!m", "!m", "%r = math.exp %a : !m"))
+    np.save(tmp_path / "x.npy", np.empty((2**50, 0), np.float32))
+    result = tenon_command("run", "m.mlir", "-O0", "-i", "x.npy", cwd=tmp_path, timeout=600)
+    assert f"f32[{2**50}, 0]" in result.stdout

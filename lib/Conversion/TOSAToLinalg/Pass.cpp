@@ -1,8 +1,8 @@
 #include "Conversion/TOSAToLinalg/TOSAToLinalg.h"
 
 #include "Dialect/RT/RTOps.h"
-#include "Graph/Inlining.h"
 #include "Support/Error.h"
+#include "Transforms/Inlining.h"
 
 using namespace mlir;
 

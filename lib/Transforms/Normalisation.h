@@ -1,5 +1,5 @@
-#ifndef TENON_GRAPH_NORMALISATION_H
-#define TENON_GRAPH_NORMALISATION_H
+#ifndef TENON_TRANSFORMS_NORMALISATION_H
+#define TENON_TRANSFORMS_NORMALISATION_H
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -12,4 +12,4 @@ void normalise(mlir::ModuleOp module);
 
 } // namespace tenon
 
-#endif // TENON_GRAPH_NORMALISATION_H
+#endif // TENON_TRANSFORMS_NORMALISATION_H

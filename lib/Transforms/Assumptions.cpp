@@ -1,4 +1,4 @@
-#include "Graph/Assumptions.h"
+#include "Transforms/Assumptions.h"
 
 #include "Builder/Control.h"
 #include "Builder/Dim.h"

@@ -1,5 +1,5 @@
-#ifndef TENON_GRAPH_INLINING_H
-#define TENON_GRAPH_INLINING_H
+#ifndef TENON_TRANSFORMS_INLINING_H
+#define TENON_TRANSFORMS_INLINING_H
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -11,4 +11,4 @@ void inlineCalls(mlir::ModuleOp module);
 
 } // namespace tenon
 
-#endif // TENON_GRAPH_INLINING_H
+#endif // TENON_TRANSFORMS_INLINING_H

@@ -1,5 +1,5 @@
-#ifndef TENON_GRAPH_ASSUMPTIONS_H
-#define TENON_GRAPH_ASSUMPTIONS_H
+#ifndef TENON_TRANSFORMS_ASSUMPTIONS_H
+#define TENON_TRANSFORMS_ASSUMPTIONS_H
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -12,4 +12,4 @@ void checkAssumptions(mlir::ModuleOp module);
 
 } // namespace tenon
 
-#endif // TENON_GRAPH_ASSUMPTIONS_H
+#endif // TENON_TRANSFORMS_ASSUMPTIONS_H

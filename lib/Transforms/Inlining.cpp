@@ -1,4 +1,4 @@
-#include "Graph/Inlining.h"
+#include "Transforms/Inlining.h"
 
 #include "Builder/Passes.h"
 

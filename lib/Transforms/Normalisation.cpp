@@ -1,10 +1,11 @@
-#include "Graph/Normalisation.h"
+#include "Transforms/Normalisation.h"
 
 #include "Backend/Signature.h"
 #include "Builder/Control.h"
 #include "Builder/Dim.h"
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
+#include "Transforms/Merging.h"
 
 using namespace mlir;
 
@@ -94,7 +95,7 @@ void normalise(ModuleOp module) {
   llvm::for_each(collect<cf::AssertOp>(module), convertAssertion);
   llvm::for_each(collect<tensor::DimOp>(module), resolveSize);
   llvm::for_each(collect<arith::ConstantOp>(module), expandSplat);
-  runPasses(module, "cse");
+  mergeEqualOperations(module);
 }
 
 } // namespace tenon
