@@ -14,6 +14,7 @@ from fuzz.onnx_graphs import Graph, reads
 from fuzz.onnx_steps import random_graph
 
 Arrays = dict[str, NDArray[Any]]
+NOT_FINITE = [np.nan, np.inf, -np.inf]
 FAILURES = Path(__file__).parents[1] / "build/fuzz"
 # Loads the operators once, and not in each process.
 random_graph(0)
@@ -38,6 +39,11 @@ def resized(model: onnx.ModelProto, inputs: Arrays, name: str, size: int) -> Arr
         shape = [size if d.dim_param == name else n for d, n in zip(dims, x.shape, strict=True)]
         changed[value.name] = guarded(np.resize(x, shape))
     return changed
+
+
+def finite_parts(outputs: Arrays) -> Arrays:
+    """An infinite weight times a value that rounds to about 0 is NaN or either infinity."""
+    return {name: np.where(np.isfinite(x), x, np.nan) for name, x in outputs.items()}
 
 
 def outcome(compiled: tenon.Model, inputs: Arrays) -> Arrays | str:
@@ -72,12 +78,15 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
                 trials.append((f"{cpu} against -O0, {name} = {size}", fast, slow))
             elif type(fast) is not type(slow):
                 return f"{cpu}, {name} = {size}: one refuses: {fast!s:.200}, {slow!s:.200}"
-        for x in inputs.values():
-            if x.dtype == np.float32:
-                x.flat[choose(range(x.size))] = choose([np.nan, np.inf, -np.inf, 0, 0])
         # A zero that is skipped does not turn an infinity into NaN.
-        if "sparse_layers" not in tuned.description:
+        floats = [x for x in inputs.values() if x.dtype == np.float32]
+        if floats and "sparse_layers" not in tuned.description:
+            floats[0].flat[choose(range(floats[0].size))] = choose(NOT_FINITE)
             trials.append((f"{cpu} against -O0, not finite", tuned.run(inputs), plain.run(inputs)))
+            for x in floats[1:]:
+                x.flat[choose(range(x.size))] = choose([*NOT_FINITE, 0, 0])
+            fast, slow = (finite_parts(compiled.run(inputs)) for compiled in (tuned, plain))
+            trials.append((f"{cpu} against -O0, operands not finite", fast, slow))
     except tenon.Error as error:
         return f"{cpu}: {error}"
     for title, actual, wanted in trials:
