@@ -214,6 +214,10 @@ Tensor convert(const Tensor &x, Type element, Narrowing narrowing) {
 
 Tensor widen(const Tensor &x) { return convert(x, widenedType(x.element())); }
 
+Tensor asFloat(const Tensor &x) {
+  return x.isFloat() ? widen(x) : convert(x, builder().getF64Type());
+}
+
 Tensor operator+(const Tensor &a, const Tensor &b) {
   return map(a, b, std::plus<>());
 }

@@ -53,6 +53,8 @@ Tensor map(const Tensor &a, const Tensor &b,
 Tensor convert(const Tensor &x, mlir::Type element, Narrowing narrowing = {});
 /// Converts to `widenedType`, for work that takes several steps.
 Tensor widen(const Tensor &x);
+/// The same for floats; anything else becomes f64.
+Tensor asFloat(const Tensor &x);
 
 Tensor operator+(const Tensor &a, const Tensor &b);
 Tensor operator-(const Tensor &a, const Tensor &b);

@@ -4,6 +4,8 @@
 
 #include "llvm/Support/MathExtras.h"
 
+#include <atomic>
+
 using namespace mlir;
 
 namespace tenon {
@@ -53,7 +55,21 @@ static std::optional<int64_t> lowerBoundOf(const Dim::Atom &atom) {
   return std::nullopt;
 }
 
+bool Dim::Atom::operator==(const Atom &other) const {
+  if (serial == other.serial)
+    return true;
+  if (hash != other.hash || kind != other.kind || value != other.value ||
+      axis != other.axis ||
+      !((a == other.a && b == other.b) ||
+        (kind != Kind::FloorDiv && a == other.b && b == other.a)))
+    return false;
+  serial = other.serial = std::min(serial, other.serial);
+  return true;
+}
+
 Dim::Dim(Atom atom) : offset(0) {
+  static std::atomic<uint64_t> atoms;
+  atom.serial = ++atoms;
   atom.hash = llvm::hash_combine(atom.kind, atom.value, atom.axis,
                                  atom.a.hash() + atom.b.hash());
   atom.lowerBound = lowerBoundOf(atom);

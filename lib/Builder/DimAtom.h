@@ -16,14 +16,11 @@ struct Dim::Atom {
   // Worked out once, since atoms nest deeply and are shared.
   uint64_t hash = 0;
   std::optional<int64_t> lowerBound;
+  /// Atoms that were found equal share it. Comparing them afresh each time
+  /// would be exponential in their depth.
+  mutable uint64_t serial = 0;
 
-  bool operator==(const Atom &other) const {
-    return this == &other ||
-           (hash == other.hash && kind == other.kind && value == other.value &&
-            axis == other.axis &&
-            ((a == other.a && b == other.b) ||
-             (kind != Kind::FloorDiv && a == other.b && b == other.a)));
-  }
+  bool operator==(const Atom &other) const;
 };
 
 } // namespace tenon

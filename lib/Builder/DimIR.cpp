@@ -10,11 +10,17 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <map>
+#include <set>
+
 using namespace mlir;
 
 namespace tenon {
 
 using Kind = Dim::Atom::Kind;
+
+/// Dividing the one number below this by -1 would raise a signal.
+constexpr int64_t kLowestDividend = INT64_MIN + 1;
 
 class DimReader {
 public:
@@ -112,7 +118,11 @@ private:
     if (!divisor || divisor.getCondition() != test ||
         divisor.getFalseValue() != test.getLhs())
       return std::nullopt;
-    return floorDiv(read(division.getLhs()), read(test.getLhs()));
+    Value dividend = division.getLhs();
+    if (auto held = dividend.getDefiningOp<arith::MaxSIOp>();
+        held && isConstantIntValue(held.getRhs(), kLowestDividend))
+      dividend = held.getLhs();
+    return floorDiv(read(dividend), read(test.getLhs()));
   }
 
   std::optional<Dim> lookThrough(Value value) {
@@ -217,10 +227,12 @@ public:
 
 private:
   Scalar write(const Dim::Atom &atom) {
-    if (auto found = known.find(&atom); found != known.end())
-      return found->second;
+    for (auto [other, value] : known[atom.hash])
+      if (*other == atom)
+        return value;
     Scalar value = compute(atom);
-    return known[&atom] = value;
+    known[atom.hash].emplace_back(&atom, value);
+    return value;
   }
 
   Scalar compute(const Dim::Atom &atom) {
@@ -238,16 +250,41 @@ private:
     };
     if (atom.b.lowerBound() > 0)
       return divide(b);
+    if (!atom.b.isNonNegative())
+      a = max(a, kLowestDividend);
     Scalar zero = b == 0;
     return select(zero, 0, divide(select(zero, 1, b)));
   }
 
-  DenseMap<const Dim::Atom *, Scalar> known;
+  /// By hash, since equal atoms need not be one object.
+  std::map<uint64_t, SmallVector<std::pair<const Dim::Atom *, Scalar>, 1>>
+      known;
 };
 
 Dim Dim::of(OpFoldResult value) { return DimReader().read(value); }
 
 Scalar Dim::scalar() const { return DimWriter().write(*this); }
+
+Dim Dim::shortened(int64_t longest) const {
+  std::set<uint64_t> seen;
+  SmallVector<const Dim *> pending{this};
+  int64_t length = 0;
+  while (!pending.empty() && length <= longest) {
+    const Dim &next = *pending.pop_back_val();
+    length += next.offset != 0;
+    for (const Term &term : next.terms) {
+      length += std::ssize(term.factors) + (term.coefficient != 1);
+      for (const auto &atom : term.factors)
+        if (seen.insert(atom->hash).second)
+          pending.append({&atom->a, &atom->b});
+    }
+  }
+  if (length <= longest)
+    return *this;
+  // An identity that DimReader does not look through.
+  Value value = scalar(), zero = indexConstant(0);
+  return of(create<arith::MaxUIOp>(value, zero).getResult());
+}
 
 OpFoldResult Dim::fold() const {
   if (isConstant())

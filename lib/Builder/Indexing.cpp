@@ -27,13 +27,8 @@ Tensor checkedIndices(const Tensor &indices, const Dim &size) {
 static Tensor lookUp(const Tensor &x, const Dims &shape, const Tensor &indices,
                      int64_t firstAxis,
                      function_ref<Scalars(Scalar, Position)> source) {
-  if (x.isKnown() && indices.isKnown() && isFew(shape))
-    return generateFrom({}, shape, x.element(), [&](Position at) {
-      return x.at(
-          source(toIndex(indices.at(at.slice(firstAxis, indices.rank()))), at));
-    });
   if (indices.isKnown())
-    return generate(shape, x.element(), [&](Position at) {
+    return generateFrom(x, shape, x.element(), [&](Position at) {
       return x.at(
           source(toIndex(indices.at(at.slice(firstAxis, indices.rank()))), at));
     });

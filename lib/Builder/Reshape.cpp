@@ -165,6 +165,11 @@ Tensor reshape(const Tensor &x, const Dims &shape) {
   if (x.shape() == shape)
     return x;
   RankedTensorType type = tensorType(shape, x.element());
+  // Views are never allocated, so nothing else would notice `x` overflowing.
+  if (llvm::any_of(shape, [&](const Dim &size) {
+        return size != 1 && !llvm::is_contained(x.shape(), size);
+      }))
+    requireCountable(x.shape());
   requireEqual(x.count(), product(shape),
                "{0} elements cannot be reshaped to a shape that holds {1}");
   if (x.count() == 0 || product(shape) == 0)
@@ -297,6 +302,22 @@ Tensor reverse(const Tensor &x, int64_t axis) {
   return slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
 }
 
+Tensors split(const Tensor &x, int64_t axis, ArrayRef<Dim> sizes) {
+  Dims starts{0};
+  for (const Dim &size : sizes) {
+    requireAtMost(0, size, "a part has the negative size {1}");
+    requireAtMost(size, x.size(axis),
+                  "a part has size {0} but the axis only {1}");
+    starts.push_back((starts.back() + max(size, 0)).shortened());
+  }
+  requireEqual(starts.back(), x.size(axis),
+               "the parts add up to {0} but the axis has size {1}");
+  Tensors parts;
+  for (auto [start, size] : llvm::zip(starts, sizes))
+    parts.push_back(slice(x, axis, start, max(size, 0)));
+  return parts;
+}
+
 Tensor overwrite(const Tensor &x, int64_t axis, const Dim &start,
                  const Tensor &part) {
   if (part.count() == 0 || x.count() == 0)
@@ -387,6 +408,7 @@ Tensor tile(const Tensor &x, const Dims &repeats) {
   }
   if (spread == x.shape())
     return x;
+  requireCountable(spread);
   return reshape(compute(spread, x.element(), {{x, subscripts}},
                          [](Operands in, Position) { return in[0]; }),
                  shape);

@@ -37,6 +37,8 @@ Tensor slice(const Tensor &x, int64_t axis, const Dim &start, const Dim &size,
 /// The slice at `index` along `axis`, without that axis.
 Tensor take(const Tensor &x, int64_t axis, const Dim &index);
 Tensor reverse(const Tensor &x, int64_t axis);
+/// Cuts `x` along `axis` into parts of these sizes, which have to add up.
+Tensors split(const Tensor &x, int64_t axis, llvm::ArrayRef<Dim> sizes);
 /// `x` with `part`, of the same rank, written from `start` on along `axis`.
 Tensor overwrite(const Tensor &x, int64_t axis, const Dim &start,
                  const Tensor &part);

@@ -127,7 +127,8 @@ Scalar Scalar::withType(Type type) const {
   if (isa<FloatType>(element)) {
     attribute = FloatAttr::get(element, real);
   } else {
-    if (kind == Kind::Real && real != std::trunc(real))
+    if (kind == Kind::Real &&
+        (real != std::trunc(real) || real < -0x1p63 || real >= 0x1p63))
       fail("the number ", real, " is used with integers");
     unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
     int64_t bits = kind == Kind::Real ? int64_t(real) : integer;

@@ -63,7 +63,9 @@ Scalar simplify(Scalar x) {
   }
   if (!holdsSizes(x.type()) || x.isUnsigned() || x.constantInteger())
     return x;
-  return cast(toDim(x).scalar(), x.type());
+  // Room for a product of several sizes, which has to stay equal to a count.
+  constexpr int64_t kLongestFormula = 256;
+  return cast(toDim(x).shortened(kLongestFormula).scalar(), x.type());
 }
 
 ElementsAttr inStorageType(ElementsAttr elements, RankedTensorType type) {
@@ -109,15 +111,8 @@ Tensor::Tensor(Value value, Type element)
       sizes(dimsOf(value)) {}
 
 Tensor::Tensor(Value value, Type element, Dims shape)
-    : ssa(value), realElement(element), sizes(std::move(shape)) {
-  if (Type type = tensorType(sizes, element); type != value.getType()) {
-    if (!tensor::CastOp::areCastCompatible(value.getType(), type))
-      fail(llvm::formatv("a {0} stands where a {1} is needed", value.getType(),
-                         type)
-               .str());
-    ssa = create<tensor::CastOp>(type, value);
-  }
-}
+    : ssa(castTo(tensorType(shape, element), value)), realElement(element),
+      sizes(std::move(shape)) {}
 
 const Dim &Tensor::size(int64_t axis) const {
   return sizes[normalizeAxis(axis, rank())];
@@ -167,6 +162,16 @@ RankedTensorType tensorType(ArrayRef<Dim> shape, Type element) {
     constants.push_back(size.constant().value_or(1));
   elementCount(constants);
   return RankedTensorType::get(staticShape(shape), storageType(element));
+}
+
+Value castTo(Type type, Value value) {
+  if (value.getType() == type)
+    return value;
+  if (!tensor::CastOp::areCastCompatible(value.getType(), type))
+    fail(llvm::formatv("a {0} stands where a {1} is needed", value.getType(),
+                       type)
+             .str());
+  return create<tensor::CastOp>(type, value);
 }
 
 Tensor empty(const Dims &shape, Type element) {
@@ -262,6 +267,33 @@ Scalar onlyElement(const Tensor &tensor) {
   return tensor.at(Scalars(tensor.rank(), 0));
 }
 
+/// The arithmetic that gives `integer`, as if it did not overflow.
+static std::optional<Dim> formulaOf(Scalar integer) {
+  Operation *op = integer.value().getDefiningOp();
+  if (!op || !holdsSizes(integer.type()) || integer.isUnsigned())
+    return std::nullopt;
+  auto operand = [&](int i) { return toDim(op->getOperand(i)); };
+  if (isa<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp>(op))
+    return operand(0);
+  if (isa<arith::AddIOp>(op))
+    return operand(0) + operand(1);
+  if (isa<arith::SubIOp>(op))
+    return operand(0) - operand(1);
+  if (isa<arith::MulIOp>(op))
+    return operand(0) * operand(1);
+  if (isa<arith::MinSIOp>(op))
+    return min(operand(0), operand(1));
+  if (isa<arith::MaxSIOp>(op))
+    return max(operand(0), operand(1));
+  if (isa<arith::DivSIOp>(op) && operand(0).isNonNegative() &&
+      operand(1).isNonNegative())
+    return floorDiv(operand(0), operand(1));
+  if (isa<arith::SelectOp>(op))
+    if (std::optional<bool> known = decide(op->getOperand(0)))
+      return operand(*known ? 1 : 2);
+  return std::nullopt;
+}
+
 Dim toDim(Scalar integer) {
   if (integer.isFloat())
     fail("a size or an index has to be an integer");
@@ -269,28 +301,11 @@ Dim toDim(Scalar integer) {
     return *known;
   if (integer.type().isIndex())
     return Dim::of(integer.value());
-  Operation *op = integer.value().getDefiningOp();
-  if (op && holdsSizes(integer.type()) && !integer.isUnsigned()) {
-    auto operand = [&](int i) { return toDim(op->getOperand(i)); };
-    if (isa<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp>(op))
-      return operand(0);
-    if (isa<arith::AddIOp>(op))
-      return operand(0) + operand(1);
-    if (isa<arith::SubIOp>(op))
-      return operand(0) - operand(1);
-    if (isa<arith::MulIOp>(op))
-      return operand(0) * operand(1);
-    if (isa<arith::MinSIOp>(op))
-      return min(operand(0), operand(1));
-    if (isa<arith::MaxSIOp>(op))
-      return max(operand(0), operand(1));
-    if (isa<arith::DivSIOp>(op) && operand(0).isNonNegative() &&
-        operand(1).isNonNegative())
-      return floorDiv(operand(0), operand(1));
-    if (isa<arith::SelectOp>(op))
-      if (std::optional<bool> known = decide(op->getOperand(0)))
-        return operand(*known ? 1 : 2);
-  }
+  // What outgrows an i32 even for small sizes, as a hash does, is no size.
+  if (std::optional<Dim> formula = formulaOf(integer);
+      formula &&
+      (integer.type().isInteger(64) || llvm::isInt<32>(formula->estimate(16))))
+    return *formula;
   return Dim::of(toIndex(integer).value());
 }
 
@@ -338,6 +353,22 @@ void require(Scalar condition, const Twine &message) {
   if (condition.constantInteger() == 0)
     fail(message.str());
   check(condition, message);
+}
+
+void requireCountable(ArrayRef<Dim> sizes) {
+  bool comesFromData = false;
+  double least = 1;
+  for (const Dim &size : sizes) {
+    size.forEachLeaf(
+        [&](Value leaf) { comesFromData |= leaf.getType().isIndex(); });
+    least *= std::max(std::abs(double(size.estimate(1))), 1.0);
+  }
+  if (!comesFromData && least < 0x1p28)
+    return;
+  Scalar count = 1.0;
+  for (const Dim &size : sizes)
+    count = count * max(abs(cast(size.scalar(), builder().getF64Type())), 1);
+  require(count <= 0x1p56, "the tensor has too many elements");
 }
 
 Dim unify(const Dim &a, const Dim &b, const Twine &message) {

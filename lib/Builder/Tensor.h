@@ -57,6 +57,9 @@ bool isFew(llvm::ArrayRef<Dim> shape);
 /// Throws for a shape that no tensor can have.
 mlir::RankedTensorType tensorType(llvm::ArrayRef<Dim> shape,
                                   mlir::Type element);
+/// `value` as a tensor type that is more or less static. Throws for any other.
+mlir::Value castTo(mlir::Type type, mlir::Value value);
+
 /// Its elements are not defined.
 Tensor empty(const Dims &shape, mlir::Type element);
 Tensor full(const Dims &shape, mlir::Type element, Scalar value);
@@ -85,6 +88,9 @@ std::optional<double> constantReal(Scalar x);
 void requireEqual(const Dim &a, const Dim &b, const llvm::Twine &message);
 void requireAtMost(const Dim &a, const Dim &b, const llvm::Twine &message);
 void require(Scalar condition, const llvm::Twine &message);
+/// Requires that the product of `sizes` cannot wrap around. Most shapes follow
+/// from those of tensors that exist, and get no check.
+void requireCountable(llvm::ArrayRef<Dim> sizes);
 /// `requireEqual`, giving the one of the two about which more is known.
 Dim unify(const Dim &a, const Dim &b, const llvm::Twine &message);
 

@@ -107,6 +107,22 @@ def test_sequence_of_a_length_known_only_at_run_time():
         tenon.compile(model_of(EDITS))(floats(7, 2), 3, 9)
 
 
+def test_sequences_that_grow_from_one_stay_apart():
+    text = """g (float[2] x)
+      => (seq(float[2]) s, seq(float[2]) a, seq(float[2]) b, seq(float[2]) c) {
+      s = SequenceConstruct(x)  y = Neg(x)  z = Abs(x)
+      a = SequenceInsert(s, y)  b = SequenceInsert(s, z)  c = SequenceErase(s) }"""
+    assert_agrees(model_of(text), [f32([-1, 2])])
+
+
+def test_a_map_over_a_sequence_that_is_known_to_be_empty():
+    text = """g (float[0, 2] x) => (int64 y) {
+      s = SplitToSequence(x)
+      t = SequenceMap<body = b (float[1, 2] v) => (float[1, 2] w) { w = Neg(v) }>(s)
+      y = SequenceLength(t) }"""
+    assert tenon.compile(model_of(text))(floats(0, 2)) == 0
+
+
 def test_containers_in_files(tmp_path):
     text = """g (seq(float[?]) s, optional(float[?]) o) => (seq(float[?]) t, optional(float[?]) p) {
       x = SequenceAt(s, zero)  t = SequenceInsert(s, x)  p = Identity(o) }"""

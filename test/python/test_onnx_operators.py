@@ -126,6 +126,8 @@ CASES = [
     case("Concat", EMPTY, floats(2, 2, 3), EMPTY, axis=1),
     case("Softmax", EMPTY, axis=1),
     case("ReduceMean", integers(np.int32, 3, 4, low=-99, high=99), i64([1])),
+    case("ReduceSum", IMAGE, i64([3, -1]), constants=(1,)),
+    case("Squeeze", floats(2, 1), i64([1, -1]), constants=(1,)),
     case("ArgMin", TIES, axis=1, select_last_index=1),
     case("CumSum", IMAGE, i64(-2), exclusive=1, reverse=1),
     case("Pow", i64([2, -3, 1, -1, 7]), i64([10, 3, 0, 5, 1])),
@@ -266,6 +268,19 @@ def test_long_fourier_transforms(function, parts, samples, length, dynamic):
     [y] = tenon.backend.run_model(model, fed)
     expected = function(x @ [1, 1j] if parts == 2 else x[..., 0], length)
     np.testing.assert_allclose(y @ [1, 1j][: y.shape[2]], expected, 0, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("operator", "sizes", "expected"),
+    [
+        ("Pad", [i64([0, 1, 0, 0])], [["", "a", "b"], ["", "c", "d"]]),
+        ("CenterCropPad", [i64([2, 3])], [["a", "b", ""], ["c", "d", ""]]),
+        ("Trilu", [], [["a", "b"], ["", "d"]]),
+    ],
+)
+def test_a_gap_among_strings_is_the_empty_string(operator, sizes, expected):
+    model, _ = one_node(operator, [np.array([["a", "b"], ["c", "d"]]), *sizes], constants=(0, 1))
+    assert tenon.compile(model)().tolist() == expected
 
 
 def test_run_node():

@@ -61,6 +61,7 @@ def node(operator, *inputs, **keywords):
     return one_node(operator, inputs, **keywords)[0]
 
 
+WORDS = np.array(["a", "b"])
 REFUSALS = [
     (b"", "holds no graph"),
     (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
@@ -115,6 +116,17 @@ REFUSALS = [
     (with_external(location="w.bin", length="-1"), "is not a number"),
     (node("ConstantOfShape", i64([2**40, 2**40]), constants=(0,)), "too many elements"),
     (node("Tile", floats(4), i64([2**62]), constants=(1,)), "too many elements"),
+    (node("DFT", floats(1, 4, 1), i64(2**61 - 1), constants=(1,)), "the limit is 2147483647"),
+    (node("GatherND", floats(2), i64([0]), batch_dims=2**63 - 1), "but the data has rank 1"),
+    (
+        node("ConvTranspose", floats(1, 1, 2), floats(1, 1, 2), output_padding=[-1]),
+        '"output_padding" have to be from 0',
+    ),
+    (node("ReduceMax", WORDS, constants=(0,)), "holds string but has to hold numbers or booleans"),
+    (
+        node("ScatterElements", WORDS, i64([1, 1]), WORDS, constants=(0, 2), reduction="add"),
+        "a reduction needs numbers",
+    ),
     (node("Gather", floats(2), i64([2]), constants=(1,)), "an index is out of range for size 2"),
     (
         node("MaxPool", floats(1, 1, 4), kernel_shape=[2], strides=[0]),

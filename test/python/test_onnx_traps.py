@@ -118,6 +118,38 @@ TRAPS = [
         [i64([-1, -4]), i64(3), f32([0, 1])],
         f32([[0, 0, 1], [0, 0, 0]]),
     ),
+    node(
+        "onehot-negative-opset9", "OneHot", [i64([-1]), i64(2), f32([0, 1])], f32([[0, 0]]), opset=9
+    ),
+    node(
+        "resize-leaves-an-axis-of-scale-one",
+        "Resize",
+        [f32([[0, 1], [4, 5]]), f32([]), f32([1, 2])],
+        f32([[0.25, 0.75, 1, 1], [4.25, 4.75, 5, 5]]),
+        opset=11,
+        mode="linear",
+        coordinate_transformation_mode="tf_half_pixel_for_nn",
+    ),
+    node(
+        "resize-fills-integers-with-a-real",
+        "Resize",
+        [np.uint8([4, 5]), f32([-1, 2]), None, i64([4])],
+        np.uint8([1, 4, 5, 1]),
+        extrapolation_value=1.5,
+        coordinate_transformation_mode="tf_crop_and_resize",
+    ),
+    Case(
+        "batchnorm-is-test",
+        parse(
+            """g (float[2, 1] x, float[1] k) => (float[2, 1] y) {
+          y, a, b, c, d = BatchNormalization<is_test = 1, epsilon = 0.0>(x, k, k, k, k) }""",
+            opset=6,
+        ),
+        [f32([[4], [7]]), f32([4])],
+        [f32([[4], [10]])],
+        1e-5,
+        1e-6,
+    ),
     *[
         node(
             f"{operator.lower()}-opset{opset}", operator, [CUBE], function(CUBE, axis), opset=opset

@@ -95,25 +95,19 @@ Tensor GraphLowering::withShortSizes(const Tensor &tensor,
   return {tensor.value(), tensor.element(), shape};
 }
 
-/// Each use of a size writes its formula out, so formulas that grow from node
-/// to node would take quadratic time. A long one is replaced by its value.
+/// Equal formulas get one stand-in, so that they are still known to be equal.
 Dim GraphLowering::shortened(const Dim &size) {
-  constexpr int64_t kLongestFormula = 64, kRemembered = 32;
+  constexpr int64_t kRemembered = 32;
   for (const auto &[formula, standIn] :
        ArrayRef(standIns).take_back(kRemembered))
     if (formula == size)
       return standIn;
-  Operation *start = indexConstant(0).value().getDefiningOp();
-  Value value = size.scalar();
-  if (std::distance(start->getIterator(), builder().getInsertionPoint()) <=
-      kLongestFormula)
+  Dim standIn = size.shortened();
+  if (standIn == size)
     return size;
-  // An identity that Dim does not look through.
-  Dim standIn = max(
-      Dim::of(create<arith::MaxUIOp>(value, start->getResult(0)).getResult()),
-      0);
+  standIn = max(standIn, 0);
   // Only the function's own block comes before all that follows.
-  if (isa<func::FuncOp>(start->getParentOp()))
+  if (isa<func::FuncOp>(builder().getBlock()->getParentOp()))
     standIns.emplace_back(size, standIn);
   return standIn;
 }

@@ -87,6 +87,13 @@ std::optional<Integers> Node::constantList(size_t index, StringRef attribute) {
   return has(attribute) ? std::optional(integers(attribute)) : std::nullopt;
 }
 
+Integers Node::axisSet(size_t index) {
+  SetVector<int64_t> axes;
+  for (int64_t axis : constantList(index, "axes").value_or(Integers()))
+    axes.insert(normalizeAxis(axis, input(0).rank()));
+  return Integers(axes.getArrayRef());
+}
+
 bool Node::wants(size_t output) const {
   return output < outputCount() &&
          !isa<NoneType>(op->getResult(output).getType());
@@ -163,7 +170,8 @@ int64_t Node::axis(StringRef name, int64_t otherwise) {
 
 Type Node::type(StringRef name, Type otherwise) {
   Type type = typeFromAttribute(read(name));
-  if (type && name != "type" && !type.isIntOrFloat() && !isa<StringType>(type))
+  if (type && name != "type" && !isa<StringType>(type) &&
+      !(type.isIntOrFloat() && type.getIntOrFloatBitWidth()))
     fail("the attribute \"", name.str(), "\" has to be an element type");
   return type ? type : otherwise;
 }
@@ -203,21 +211,15 @@ Dim fromEnd(const Dim &index, const Dim &size) {
   return toDim(select(value < 0, value + size.scalar(), value));
 }
 
-Dims asSizes(const Dims &entries, ArrayRef<Dim> factors) {
-  constexpr int64_t kOrdinary = 1 << 24;
-  // What follows from the sizes of tensors that exist needs no check.
-  if (!llvm::all_of(entries, [](const Dim &entry) {
-        return entry.isNonNegative() && entry.estimate(1) < kOrdinary;
-      })) {
-    Scalar count = 1.0;
-    for (const Dim &size : join<Dim>(entries, factors))
-      count = count * cast(max(size.scalar(), 1), builder().getF64Type());
-    require(count <= 0x1p56, "the tensor has too many elements");
-  }
-  return llvm::map_to_vector<4>(entries, [](const Dim &entry) {
+Dim asSize(const Dim &entry) { return asShape({entry})[0]; }
+
+Dims asShape(const Dims &entries) {
+  Dims shape = llvm::map_to_vector<4>(entries, [](const Dim &entry) {
     requireAtMost(0, entry, "{1} is negative, and cannot be a size");
     return max(entry, 0);
   });
+  requireCountable(shape);
+  return shape;
 }
 
 } // namespace tenon::onnx

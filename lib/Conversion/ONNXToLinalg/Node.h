@@ -44,6 +44,10 @@ public:
                            const Dim &length);
   std::optional<Integers> constantList(size_t index, StringRef attribute);
 
+  /// Such a list of the first input's axes, each once and counted from the
+  /// front.
+  Integers axisSet(size_t index);
+
   size_t outputCount() const { return op->getNumResults(); }
   bool wants(size_t output) const;
 
@@ -106,9 +110,15 @@ using Lowerings = std::vector<Lowering>;
 
 /// `index`, counted from the end of `size` if it is negative.
 Dim fromEnd(const Dim &index, const Dim &size);
-/// Sizes that a model gives, required not to be negative, nor so large that
-/// their product with each other and with `factors` could wrap around.
-Dims asSizes(const Dims &entries, llvm::ArrayRef<Dim> factors = {});
+/// A size that a model gives, required to be neither negative nor too large.
+Dim asSize(const Dim &entry);
+/// The same for each of several, and for their product.
+Dims asShape(const Dims &entries);
+
+/// The lowering of an elementwise operator with one input and no attributes.
+inline auto unary(Scalar (*function)(Scalar)) {
+  return [=](Node &node) { return map(node.input(0), function); };
+}
 
 } // namespace tenon::onnx
 

@@ -191,13 +191,13 @@ private:
     describeElement(layout.element, lists.end()[layout.isOptional - arrays]);
   }
 
-  /// Lowerings build values in case they are needed.
+  /// Lowerings build values in case they are needed. The walk starts at the
+  /// function, since that of a block goes forward whatever its iterator.
   static void removeUnused(func::FuncOp function) {
-    function.front().walk<WalkOrder::PostOrder, ReverseIterator>(
-        [](Operation *op) {
-          if (isOpTriviallyDead(op))
-            op->erase();
-        });
+    function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
   }
 
   func::FuncOp source;

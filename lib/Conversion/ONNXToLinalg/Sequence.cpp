@@ -3,7 +3,6 @@
 #include "Builder/Reduce.h"
 #include "Builder/Reshape.h"
 #include "Support/Error.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -31,16 +30,6 @@ Tensor splice(const Tensor &x, const Dim &length, const Dim &start,
 
 } // namespace
 
-Value castTo(Type type, Value value) {
-  if (value.getType() == type)
-    return value;
-  if (!tensor::CastOp::areCastCompatible(value.getType(), type))
-    fail(llvm::formatv("a {0} stands where a {1} is needed", value.getType(),
-                       type)
-             .str());
-  return create<tensor::CastOp>(type, value);
-}
-
 CommonSizes intersect(const CommonSizes &a, const CommonSizes &b) {
   if (a.size() != b.size())
     fail("tensors of ranks ", a.size(), " and ", b.size(),
@@ -52,21 +41,28 @@ CommonSizes intersect(const CommonSizes &a, const CommonSizes &b) {
 }
 
 Sequence::Sequence(Type element, Tensors items)
-    : elementType(element), listed(std::move(items)) {}
+    : elementType(element), listed(std::make_shared<Tensors>(std::move(items))),
+      listedCount(listed->size()) {}
 
 Sequence::Sequence(Type element, CommonSizes sizes, ValueRange packed)
     : elementType(element), shared(std::move(sizes)), data(packed[0], element),
       table(packed[1]), used(max(Dim::of(packed[2]), 0)) {}
 
+std::optional<ArrayRef<Tensor>> Sequence::items() const {
+  if (!listed)
+    return std::nullopt;
+  return ArrayRef(*listed).take_front(listedCount);
+}
+
 Dim Sequence::length() const {
-  return listed ? Dim(listed->size()) : table.size(0);
+  return listed ? Dim(listedCount) : table.size(0);
 }
 
 std::optional<CommonSizes> Sequence::commonSizes() const {
   if (!listed)
     return shared;
   std::optional<CommonSizes> common;
-  for (const Tensor &item : *listed) {
+  for (ArrayRef<Tensor> all = *items(); const Tensor &item : all) {
     CommonSizes own = join<std::optional<Dim>>(item.shape());
     common = common ? intersect(*common, own) : own;
   }
@@ -81,7 +77,7 @@ Sequence Sequence::packed(int64_t rank) const {
   result.shared = commonSizes().value_or(CommonSizes(rank));
   Tensors elements{empty({0}, elementType)},
       rows{empty({0, rank}, builder().getI64Type())};
-  for (const Tensor &item : *listed) {
+  for (ArrayRef<Tensor> all = *items(); const Tensor &item : all) {
     elements.push_back(flatten(item));
     rows.push_back(rowOfSizes(item));
   }
@@ -111,7 +107,7 @@ Dim Sequence::offsetOf(const Dim &position) const {
 }
 
 Tensor Sequence::at(const Dim &position) const {
-  if (listed && listed->empty())
+  if (listed && !listedCount)
     fail("the sequence is empty");
   if (listed)
     return position.isConstant() ? (*listed)[*position.constant()]
@@ -132,8 +128,14 @@ Sequence Sequence::inserted(const Dim &position, const Tensor &item) const {
   if (item.element() != elementType && length() != 0)
     fail("a tensor of ", elementName(item.element()),
          " cannot join a sequence of ", elementName(elementType));
-  if (listed && (position.isConstant() || listed->empty())) {
-    Tensors longer = *listed;
+  if (listed && listedCount && position == listed->size()) {
+    Sequence longer = *this;
+    longer.listed->push_back(item);
+    ++longer.listedCount;
+    return longer;
+  }
+  if (listed && (position.isConstant() || !listedCount)) {
+    Tensors longer(*items());
     longer.insert(longer.begin() + position.constant().value_or(0), item);
     return {item.element(), longer};
   }
@@ -162,15 +164,16 @@ Sequence Sequence::inserted(const Dim &position, const Tensor &item) const {
 }
 
 Sequence Sequence::erased(const Dim &position) const {
-  if (listed && listed->empty())
+  if (listed && !listedCount)
     fail("the sequence is empty");
   if (listed && !position.isConstant())
     return packed(listed->front().rank()).erased(position);
-  Sequence result = *this;
   if (listed) {
-    result.listed->erase(result.listed->begin() + *position.constant());
-    return result;
+    Tensors shorter(*items());
+    shorter.erase(shorter.begin() + *position.constant());
+    return {elementType, shorter};
   }
+  Sequence result = *this;
   Dim count = at(position).count();
   result.data =
       splice(data, used, offsetOf(position), count, empty({0}, elementType));
@@ -181,10 +184,10 @@ Sequence Sequence::erased(const Dim &position) const {
 }
 
 Tensor Sequence::stacked(const Dim &count) const {
-  if (listed && listed->empty())
+  if (listed && !listedCount)
     fail("the sequence is empty");
   if (listed)
-    return stack(*listed, 0);
+    return stack(*items(), 0);
   Dims shape{count};
   for (auto [axis, size] : llvm::enumerate(shared)) {
     if (size) {

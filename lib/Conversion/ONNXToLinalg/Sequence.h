@@ -24,7 +24,7 @@ public:
   mlir::Type element() const { return elementType; }
   Dim length() const;
   /// The items, where they are known one by one.
-  const std::optional<Tensors> &items() const { return listed; }
+  std::optional<llvm::ArrayRef<Tensor>> items() const;
   /// Nothing for a sequence that is known to be empty.
   std::optional<CommonSizes> commonSizes() const;
 
@@ -33,8 +33,7 @@ public:
   Sequence inserted(const Dim &position, const Tensor &item) const;
   Sequence erased(const Dim &position) const;
   /// Requires items of one shape, and joins them along a new first axis.
-  /// `count`
-  /// is the length, of which the caller may know more.
+  /// `count` is the length, of which the caller may know more.
   Tensor stacked(const Dim &count) const;
 
   /// The elements as `?`, the sizes as `?xRANK`, and the number of elements.
@@ -47,14 +46,15 @@ private:
   Dim offsetOf(const Dim &position) const;
 
   mlir::Type elementType;
-  std::optional<Tensors> listed;
+  /// The items are the first `listedCount` of these. A sequence shares them
+  /// with those that it grew from, so that a chain of appends takes linear
+  /// room.
+  std::shared_ptr<Tensors> listed;
+  size_t listedCount = 0;
   CommonSizes shared;
   Tensor data, table;
   Dim used;
 };
-
-/// `value` with every size dynamic that `type` has dynamic.
-mlir::Value castTo(mlir::Type type, mlir::Value value);
 
 } // namespace tenon::onnx
 

@@ -4,8 +4,7 @@ using namespace mlir;
 
 namespace tenon::onnx {
 
-static Integers readList(Node &node, StringRef name, size_t length,
-                         int64_t least) {
+Integers readList(Node &node, StringRef name, size_t length, int64_t least) {
   Integers values = node.integers(name);
   if (values.empty())
     values.assign(length, least);

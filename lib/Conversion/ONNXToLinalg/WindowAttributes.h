@@ -7,6 +7,9 @@
 
 namespace tenon::onnx {
 
+/// An attribute of `length` entries from `least`, their default, to the largest
+/// i32.
+Integers readList(Node &node, StringRef name, size_t length, int64_t least);
 /// Reads strides, dilations and pads, and leaves `steps` open.
 Window readSlides(Node &node, llvm::ArrayRef<Dim> kernel);
 /// The windows over spatial axes of these sizes, by `auto_pad` and `ceil_mode`.

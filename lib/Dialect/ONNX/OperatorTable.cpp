@@ -7,6 +7,7 @@
 //
 //   T U   any element type     F G   floating point     N M   a number
 //   I J   an integer           P Q R a number, or a type of few bits
+//   B     P, or a boolean
 //
 // where inputs with the same letter have the same type; or a fixed element type
 // (bool, i32, i64, u8, f32); `index` for i32 or i64; `seq` for a sequence;
@@ -55,7 +56,7 @@ constexpr OperatorRow kDefault[] = {
   {"Asinh", 9, "input:F -> output:F"},
   {"Atan", 7, "input:F -> output:F"},
   {"Atanh", 9, "input:F -> output:F"},
-  {"Attention", 23, "Q:F K:F V:G attn_mask?:T past_key?:F past_value?:G nonpad_kv_seqlen?:i64 -> Y:F present_key?:F present_value?:G qk_matmul_output?:F",
+  {"Attention", 23, "Q:F K:F V:G attn_mask?:B past_key?:F past_value?:G nonpad_kv_seqlen?:i64 -> Y:F present_key?:F present_value?:G qk_matmul_output?:F",
    "is_causal:i kv_num_heads:i left_window_size:i q_num_heads:i qk_matmul_output_mode:i right_window_size:i scale:f softcap:f softmax_precision:type"},
   {"AveragePool", 1, "X:F -> Y:F", POOL "count_include_pad:i"},
   {"BatchNormalization", 1, "X:F scale:N B:N input_mean:G input_var:G -> Y:F running_mean?:G running_var?:G saved_mean?:G saved_var?:G",
@@ -75,7 +76,7 @@ constexpr OperatorRow kDefault[] = {
   {"Celu", 12, "X:F -> Y:F", "alpha:f"},
   {"CenterCropPad", 18, "input_data:T shape:index -> output_data:T", "axes:is"},
   {"Clip", 1, "input:N min?:N max?:N -> output:N", "max:f min:f"},
-  {"Col2Im", 18, "input:T image_shape:i64 block_shape:i64 -> output:T", "dilations:is pads:is strides:is"},
+  {"Col2Im", 18, "input:B image_shape:i64 block_shape:i64 -> output:B", "dilations:is pads:is strides:is"},
   {"Compress", 9, "input:T condition:bool -> output:T", "axis:i"},
   {"Concat", 4, "inputs*:T -> concat_result:T", "axis:i!"},
   {"ConcatFromSequence", 11, "input_sequence:seq -> concat_result:any", "axis:i! new_axis:i"},
@@ -189,9 +190,9 @@ constexpr OperatorRow kDefault[] = {
   {"ReduceL2", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},
   {"ReduceLogSum", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},
   {"ReduceLogSumExp", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},
-  {"ReduceMax", 1, "data:T axes?!:i64 -> reduced:T", REDUCE},
+  {"ReduceMax", 1, "data:B axes?!:i64 -> reduced:B", REDUCE},
   {"ReduceMean", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},
-  {"ReduceMin", 1, "data:T axes?!:i64 -> reduced:T", REDUCE},
+  {"ReduceMin", 1, "data:B axes?!:i64 -> reduced:B", REDUCE},
   {"ReduceProd", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},
   {"ReduceSum", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},
   {"ReduceSumSquare", 1, "data:N axes?!:i64 -> reduced:N", REDUCE},

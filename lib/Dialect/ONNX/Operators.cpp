@@ -92,6 +92,8 @@ std::optional<StringRef> unmetConstraint(StringRef type, Type element) {
                   "integers of 8 bits or more, or floats of 16 or more");
   if (type == "P" || type == "Q" || type == "R")
     return unless(isNumber, "numbers");
+  if (type == "B")
+    return unless(element.isIntOrFloat(), "numbers or booleans");
   Type fixed = fixedType(type, element.getContext());
   return unless(!fixed || fixed == element, type);
 }

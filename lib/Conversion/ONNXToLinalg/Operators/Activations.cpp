@@ -6,10 +6,6 @@
 namespace tenon::onnx {
 namespace {
 
-auto unary(Scalar (*function)(Scalar)) {
-  return [=](Node &node) { return map(node.input(0), function); };
-}
-
 /// For a function with the attribute `alpha`.
 auto withAlpha(double otherwise, Scalar (*function)(Scalar, double)) {
   return [=](Node &node) {

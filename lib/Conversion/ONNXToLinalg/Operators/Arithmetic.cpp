@@ -9,10 +9,6 @@ namespace {
 
 using Binary = Scalar (*)(Scalar, Scalar);
 
-auto unary(Scalar (*function)(Scalar)) {
-  return [=](Node &node) { return map(node.input(0), function); };
-}
-
 /// Before opset 7, an attribute may say at which axis the second operand
 /// starts.
 Tensor secondOperand(Node &node) {
@@ -119,7 +115,7 @@ Tensor isInf(Node &node) {
   });
 }
 
-Tensor castTo(Node &node, Type element) {
+Tensor lowerCast(Node &node, Type element) {
   using enum Narrowing::Direction;
   StringRef mode = node.choice("round_mode", {"up", "down", "nearest"});
   return convert(node.input(0), element,
@@ -171,10 +167,10 @@ Lowerings arithmeticLowerings() {
       {"BitwiseXor", binary(operator^)},
       {"Cast",
        [](Node &node) {
-         return castTo(node, node.type("to", node.input(0).element()));
+         return lowerCast(node, node.type("to", node.input(0).element()));
        }},
       {"CastLike",
-       [](Node &node) { return castTo(node, node.input(1).element()); }},
+       [](Node &node) { return lowerCast(node, node.input(1).element()); }},
       {"Ceil", unary(ceil)},
       {"Cos", unary(apply<math::CosOp>)},
       {"Cosh", unary(apply<math::CoshOp>)},

@@ -131,7 +131,7 @@ Tensor dequantizePacked(Node &node) {
       }));
   const Format &format = *llvm::find_if(
       kFormats, [&](const Format &known) { return known.name == name; });
-  Dims shape = asSizes(join<Dim>(node.integers("shape")));
+  Dims shape = asShape(join<Dim>(node.integers("shape")));
   if (shape.empty() || mod(shape.back(), format.elements) != 0)
     fail("the last size has to be a multiple of ", format.elements);
   Dim blocks = floorDiv(product(shape), format.elements);

@@ -43,18 +43,14 @@ Sequence cut(const Tensor &x, int64_t axis, const Tensor &lengths,
         return length >= 0 && toIndex(length) <= x.size(axis).scalar();
       },
       "a part's size is out of range");
-  auto part = [&](const Dim &start, const Dim &length) {
-    return keepsAxis ? slice(x, axis, start, length) : take(x, axis, start);
+  auto item = [&](const Tensor &part) {
+    return keepsAxis ? part : squeeze(part, axis);
   };
   if (lengths.count().isConstant() &&
       lengths.count().constant() <= kMaxListed) {
-    Tensors parts;
-    Dim start;
-    for (const Dim &length :
-         asSizes(common ? Dims(*lengths.count().constant(), *common)
-                        : toDims(lengths)))
-      parts.push_back(part(std::exchange(start, start + length), length));
-    return {x.element(), parts};
+    Dims sizes =
+        common ? Dims(*lengths.count().constant(), *common) : toDims(lengths);
+    return {x.element(), llvm::map_to_vector<2>(split(x, axis, sizes), item)};
   }
   CommonSizes sizes =
       replaced(join<std::optional<Dim>>(x.shape()), axis, common);
@@ -67,7 +63,9 @@ Sequence cut(const Tensor &x, int64_t axis, const Tensor &lengths,
         Sequence parts(x.element(), sizes, now);
         Dim length = common.value_or(max(toDim(lengths.at(index)), 0));
         Values next =
-            parts.inserted(parts.length(), part(toDim(now.back()), length))
+            parts
+                .inserted(parts.length(),
+                          item(slice(x, axis, toDim(now.back()), length)))
                 .pack(sizes.size());
         next.push_back(Scalar(now.back()) + length.scalar());
         return next;

@@ -253,6 +253,10 @@ Data sequenceMap(Node &node) {
     if (const auto *sequence = std::get_if<Sequence>(&datum.content))
       count = unify(count, sequence->length(),
                     "the sequences have lengths {0} and {1}");
+  // With no item to go by, the body cannot be lowered.
+  if (count == 0)
+    return Data(node.outputCount(),
+                Sequence(node.datum(0).sequence().element()));
   return forEachStep(
       count, {}, node.outputCount(), [&](const Dim &position, Data arguments) {
         for (const Datum &datum : node.data())

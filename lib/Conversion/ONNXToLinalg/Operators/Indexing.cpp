@@ -40,7 +40,7 @@ Tensors coordinates(Node &node, int64_t first, const Dim &count) {
   if (!depth)
     fail("the last size of the indices decides the rank, so it has to be known "
          "at compile time; fix it with --shape or --dim");
-  if (first < 0 || *depth < 0 || first + *depth > x.rank())
+  if (*depth < 0 || first + *depth > x.rank())
     fail("the indices name axes ", first, " to ", first + *depth - 1,
          " of data of rank ", x.rank());
   return llvm::map_to_vector<2>(axisRange(0, *depth), [&](int64_t axis) {
@@ -56,6 +56,8 @@ Scalars coordinatesAt(const Tensors &columns, Position at) {
 Tensor gatherND(Node &node) {
   Tensor x = node.input(0), indices = node.input(1);
   int64_t batch = node.integer("batch_dims"), outer = indices.rank() - 1;
+  if (batch < 0 || batch > x.rank())
+    fail("batch_dims is ", batch, " but the data has rank ", x.rank());
   Tensors columns = coordinates(node, batch, indices.size(-1));
   for (int64_t axis : llvm::seq(batch))
     requireEqual(indices.size(axis), x.size(axis),
@@ -78,6 +80,8 @@ Tensor scatterWithReduction(Node &node, const Tensor &updates,
   if (reduction == "none")
     return scatter(x, updates, target,
                    [](Scalar, Scalar update) { return update; });
+  if (!x.element().isIntOrFloat())
+    fail("a reduction needs numbers or booleans");
   bool exact = reduction == "mean" && !x.isFloat();
   Type wide = exact && !x.element().isInteger(64) ? builder().getI64Type()
                                                   : widenedType(x.element());
@@ -160,7 +164,7 @@ Tensor oneHot(Node &node) {
          values = withShape(node.input(2), {2}, "values");
   int64_t rank = indices.rank() + 1,
           axis = normalizeAxis(node.integer("axis", -1), rank);
-  Dim depth = asSizes({toDim(onlyElement(convert(node.input(1), i64)))})[0];
+  Dim depth = asSize(toDim(onlyElement(convert(node.input(1), i64))));
   Dims shape = indices.shape();
   shape.insert(shape.begin() + axis, depth);
   Scalars offAndOn = elementsOf(values);
@@ -169,8 +173,9 @@ Tensor oneHot(Node &node) {
       {{indices, join<AffineExpr>(loops(0, axis), loops(axis + 1, rank))}},
       [&](Operands in, Position at) {
         Scalar index = toIndex(in[0]);
-        return select(index == at[axis] || index + depth.scalar() == at[axis],
-                      offAndOn[1], offAndOn[0]);
+        if (node.opset() >= 11)
+          index = select(index < 0, index + depth.scalar(), index);
+        return select(index == at[axis], offAndOn[1], offAndOn[0]);
       });
 }
 

@@ -50,14 +50,16 @@ Data batchNormalization(Node &node) {
   Tensor x = widen(node.inputOfAtLeast(0, 1));
   double epsilon = node.real("epsilon", 1e-5),
          momentum = node.real("momentum", 0.9);
-  node.ignore({"is_test", "spatial"});
+  node.ignore({"spatial"});
   Tensor scale = perChannel(node, 1, x), bias = perChannel(node, 2, x),
          mean = perChannel(node, 3, x), variance = perChannel(node, 4, x);
   auto normalize = [&](const Tensor &centred, const Tensor &spread) {
     return convert(centred * (scale * inverseDeviation(spread, epsilon)) + bias,
                    node.input(0).element());
   };
-  if (!node.flag("training_mode", node.opset() < 14 && node.wants(1)))
+  // Before opset 14, it is the further outputs that ask for training.
+  bool trains = !node.flag("is_test") && node.opset() < 14 && node.wants(1);
+  if (!node.flag("training_mode", trains))
     return {normalize(x - mean, variance)};
   Moments batch(x, join<int64_t>(0, axisRange(2, x.rank())));
   auto output = [&](const Tensor &value) {

@@ -242,7 +242,7 @@ Tensor packCodes(Node &node) {
 Tensor unpackCodes(Node &node) {
   Packing packing(node);
   Tensor x = node.input(0), weights = constantTensor(packing.weights);
-  Dim count = asSizes({node.dim(1)})[0];
+  Dim count = asSize(node.dim(1));
   int64_t axis = packing.axis, wordBits = x.element().getIntOrFloatBitWidth();
   requireEqual(x.size(axis), packing.words(count, wordBits),
                "there are {0} words where the count needs {1}");

@@ -41,7 +41,7 @@ Tensor uniform(Node &node, const Dims &shape, int stream = 0) {
 
 Dims shapeOf(Node &node) {
   return node.has(0) ? node.input(0).shape()
-                     : asSizes(join<Dim>(node.integers("shape")));
+                     : asShape(join<Dim>(node.integers("shape")));
 }
 Type typeOf(Node &node) {
   return node.type("dtype", node.has(0) ? node.input(0).element()

@@ -13,16 +13,12 @@ using Reduction = Tensor (*)(const Tensor &, Axes);
 auto reduction(Reduction function) {
   return [=](Node &node) {
     Tensor x = node.input(0);
-    Integers axes = node.constantList(1, "axes").value_or(Integers());
+    Integers axes = node.axisSet(1);
     if (!node.flag("noop_with_empty_axes") && axes.empty())
       axes = axisRange(0, x.rank());
     Tensor result = convert(function(widen(x), axes), x.element());
     return node.flag("keepdims", true) ? result : squeeze(result, axes);
   };
-}
-
-Tensor asFloat(const Tensor &x) {
-  return x.isFloat() ? x : convert(x, builder().getF64Type());
 }
 
 Tensor reduceL1(const Tensor &x, Axes axes) {

@@ -44,7 +44,7 @@ public:
   Tensor run() {
     Tensor x = node.input(0);
     if (mode != "nearest")
-      x = x.isFloat() ? widen(x) : convert(x, builder().getF64Type());
+      x = asFloat(x);
     SmallVector<ResizedAxis> axes = readAxes();
     for (const ResizedAxis &axis : axes) {
       if (axis.from == axis.to && constantReal(axis.over / axis.under) == 1 &&
@@ -92,7 +92,7 @@ private:
     SmallVector<ResizedAxis> axes;
     for (auto [index, number, target] : llvm::enumerate(numbers, targets)) {
       Dim from = x.size(number),
-          to = bySizes ? asSizes({toDim(target)})[0] : scaledSize(from, target);
+          to = bySizes ? asSize(toDim(target)) : scaledSize(from, target);
       bool same = bySizes && to == from;
       axes.push_back({number, from, to, real(same ? Scalar(1) : target),
                       bySizes && !same ? real(from) : real(Scalar(1)),
@@ -133,7 +133,7 @@ private:
     if (transform == "asymmetric")
       return unscaled(x);
     if (transform == "tf_half_pixel_for_nn")
-      return unscaled(x + 0.5);
+      return select(axis.over == axis.under, x, unscaled(x + 0.5));
     if (transform == "align_corners")
       return select(to == 1, 0, x * (from - 1) / (to - 1));
     if (crops()) {
@@ -217,11 +217,13 @@ private:
   }
 
   Tensor extrapolate(const Tensor &x, const ResizedAxis &axis) const {
+    Scalar filler =
+        convert(real(Scalar(outside)), builder().getF64Type(), x.element());
     return compute(x.shape(), x.element(), {{x, loops(0, x.rank())}},
                    [&](Operands in, Position at) {
                      Scalar point = source(axis, at[axis.axis]);
                      return select(point < 0 || point > real(axis.from) - 1,
-                                   outside, in[0]);
+                                   filler, in[0]);
                    });
   }
 

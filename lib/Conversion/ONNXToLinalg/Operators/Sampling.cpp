@@ -14,7 +14,7 @@ Tensor imageOf(Node &node) {
   Tensor x = node.inputOfAtLeast(0, 3);
   for (const Dim &size : spatialSizes(x))
     requireAtMost(1, size, "the image has no elements");
-  return x.isFloat() ? widen(x) : convert(x, builder().getF64Type());
+  return asFloat(x);
 }
 
 /// Mirrors `x` at both ends until it lies between them.
@@ -95,7 +95,7 @@ Tensor affineGrid(Node &node) {
     fail("the grid has to have 2 or 3 axes, and their number has to be known "
          "at compile time");
   Dims sizes =
-      asSizes(toDims(withShape(node.input(1), {*spatial + 2}, "size")));
+      asShape(toDims(withShape(node.input(1), {*spatial + 2}, "size")));
   Tensor theta = convert(
       withShape(node.input(0), {sizes[0], *spatial, *spatial + 1}, "theta"),
       builder().getF64Type());

@@ -78,7 +78,7 @@ Data topK(Node &node) {
   int64_t axis = node.axis("axis", -1);
   bool largest = node.flag("largest", true);
   Tensor rows = moveAxis(node.input(0), axis, -1);
-  Dim k = asSizes({node.has("k") ? node.integer("k") : node.dim(1)})[0];
+  Dim k = asSize(node.has("k") ? node.integer("k") : node.dim(1));
   requireAtMost(k, rows.size(-1),
                 "K is {0} but the axis has only {1} elements");
   Tensor order = firstInOrder(rows, k, [&](Scalar a, Scalar b) {

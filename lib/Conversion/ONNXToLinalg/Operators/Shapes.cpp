@@ -1,5 +1,6 @@
 // Operators that read a shape, or that rearrange, cut and join tensors.
 #include "Conversion/ONNXToLinalg/Families.h"
+#include "Dialect/ONNX/ONNXOps.h"
 
 using namespace mlir;
 
@@ -8,6 +9,13 @@ namespace {
 
 Dim clamp(const Dim &x, const Dim &low, const Dim &high) {
   return min(max(x, low), high);
+}
+
+/// What fills a gap in the first input: 0, or the empty string.
+Scalar blank(Node &node) {
+  return isa<StringType>(node.input(0).element())
+             ? onlyElement(node.labels(StringRef("")))
+             : 0;
 }
 
 Tensor shape(Node &node) {
@@ -19,6 +27,11 @@ Tensor shape(Node &node) {
           end = bound(node.integer("end", x.rank()));
   return fromDims(
       ArrayRef(x.shape()).slice(start, std::max(end, start) - start));
+}
+
+Tensor size(Node &node) {
+  requireCountable(node.input(0).shape());
+  return reshape(fromDims(node.input(0).count()), {});
 }
 
 Tensor lowerReshape(Node &node) {
@@ -51,7 +64,7 @@ Tensor lowerReshape(Node &node) {
       size = rest;
     else if (isOpen(size) && !hasOpen)
       size = toDim(select(size.scalar() == -1, rest.scalar(), size.scalar()));
-  return reshape(x, asSizes(target));
+  return reshape(x, asShape(target));
 }
 
 Tensor lowerFlatten(Node &node) {
@@ -64,7 +77,7 @@ Tensor lowerFlatten(Node &node) {
 
 Tensor lowerSqueeze(Node &node) {
   Tensor x = node.input(0);
-  Integers axes = node.constantList(1, "axes").value_or(Integers());
+  Integers axes = node.axisSet(1);
   if (!axes.empty())
     return squeeze(x, axes);
   for (int64_t axis : llvm::seq(x.rank())) {
@@ -92,7 +105,8 @@ Tensor lowerTranspose(Node &node) {
 
 Tensor expand(Node &node) {
   Tensor x = node.input(0);
-  Dims shape = broadcastShapes(x.shape(), asSizes(toDims(node.input(1))));
+  Dims shape = broadcastShapes(x.shape(), asShape(toDims(node.input(1))));
+  requireCountable(shape);
   return shape == x.shape()
              ? x
              : compute(shape, x.element(), broadcastAccess(x, shape),
@@ -102,29 +116,24 @@ Tensor expand(Node &node) {
 Tensor lowerTile(Node &node) {
   Tensor x = node.input(0);
   return tile(x,
-              asSizes(toDims(withShape(node.input(1), {x.rank()}, "repeats")),
-                      x.shape()));
+              asShape(toDims(withShape(node.input(1), {x.rank()}, "repeats"))));
 }
 
-Data split(Node &node) {
+Data lowerSplit(Node &node) {
   Tensor x = node.input(0);
   int64_t axis = node.axis("axis", 0), count = node.outputCount();
   if (node.integer("num_outputs", count) != count)
     fail("num_outputs is not the number of outputs, ", count);
-  Dim total = x.size(axis), chunk = ceilDiv(total, count), start;
-  bool isEven = node.has(1) && node.input(1).count() == 0;
-  Dims sizes = isEven ? Dims() : node.list(1, "split", count).value_or(Dims());
-  for (int64_t part = sizes.size(); part < count; ++part)
-    sizes.push_back(node.opset() < 18 ? floorDiv(total, count)
-                                      : clamp(total - chunk * part, 0, chunk));
-  sizes = asSizes(sizes);
-  for (const Dim &size : sizes)
-    requireAtMost(size, total, "a part has size {0} but the axis only {1}");
-  requireEqual(std::accumulate(sizes.begin(), sizes.end(), Dim()), total,
-               "the parts add up to {0} but the axis has size {1}");
+  if (!node.has(1) || node.input(1).count() != 0)
+    if (std::optional<Dims> sizes = node.list(1, "split", count))
+      return Data(ArrayRef(split(x, axis, *sizes)));
+  Dim total = x.size(axis), chunk = ceilDiv(total, count);
+  if (node.opset() < 18)
+    return Data(ArrayRef(split(x, axis, Dims(count, floorDiv(total, count)))));
   Data parts;
-  for (const Dim &size : sizes)
-    parts.push_back(slice(x, axis, std::exchange(start, start + size), size));
+  for (int64_t part : llvm::seq(count))
+    parts.push_back(slice(x, axis, min(chunk * part, total),
+                          clamp(total - chunk * part, 0, chunk)));
   return parts;
 }
 
@@ -186,11 +195,10 @@ Tensor padOrCrop(const Tensor &x, const Dims &before, const Dims &after,
   Dims starts, kept, low, high, shape;
   for (auto [front, size, back] : llvm::zip(before, x.shape(), after)) {
     for (const Dim &amount : {front, back})
-      require(abs(cast(amount.scalar(), builder().getF64Type())) <= 0x1p56,
-              "the tensor has too many elements");
+      requireCountable(amount);
     starts.push_back(clamp(-front, 0, size));
     kept.push_back(max(size + min(front, 0) + min(back, 0), 0));
-    shape.push_back(asSizes({front + size + back})[0]);
+    shape.push_back(asSize(front + size + back));
     low.push_back(back.isNonNegative() ? max(front, 0)
                                        : clamp(front, 0, shape.back()));
     high.push_back(shape.back() - low.back() - kept.back());
@@ -237,7 +245,8 @@ Tensor lowerPad(Node &node) {
         std::pair(pads[index], pads[index + axes.size()]);
   Scalar value = node.has(2) && node.input(2).count() != 0
                      ? onlyElement(node.input(2))
-                     : Scalar(node.real("value", 0));
+                 : node.has("value") ? node.real("value", 0)
+                                     : blank(node);
   return padOrCrop(x, before, after,
                    [&](const Tensor &kept, const Dims &low, const Dims &high) {
                      return mode == "constant"
@@ -252,15 +261,15 @@ Tensor centerCropPad(Node &node) {
       normalizeAxes(node.integers("axes", axisRange(0, x.rank())), x.rank());
   Dims before(x.rank(), 0), after(x.rank(), 0);
   for (auto [axis, size] :
-       llvm::zip(axes, asSizes(toDims(withShape(
+       llvm::zip(axes, asShape(toDims(withShape(
                            node.input(1), {std::ssize(axes)}, "shape"))))) {
     Dim growth = size - x.size(axis);
     before[axis] = floorDiv(max(growth, 0), 2) - floorDiv(max(-growth, 0), 2);
     after[axis] = growth - before[axis];
   }
   return padOrCrop(x, before, after,
-                   [](const Tensor &kept, const Dims &low, const Dims &high) {
-                     return pad(kept, low, high, 0);
+                   [&](const Tensor &kept, const Dims &low, const Dims &high) {
+                     return pad(kept, low, high, blank(node));
                    });
 }
 
@@ -290,7 +299,7 @@ Tensor spaceToDepth(Node &node) {
 }
 
 Tensor constantOfShape(Node &node) {
-  Dims shape = asSizes(toDims(node.input(0)));
+  Dims shape = asShape(toDims(node.input(0)));
   Tensor value = node.has("value")
                      ? node.tensor("value")
                      : constantTensor({0.0}, builder().getF32Type());
@@ -308,11 +317,16 @@ Tensor range(Node &node) {
          delta = onlyElement(bounds[2]);
   require(delta != 0, "delta is 0");
   Dim count;
+  Type f64 = builder().getF64Type();
   if (start.isFloat()) {
-    Type f64 = builder().getF64Type();
     count = toDim(convert(ceil(cast(limit - start, f64) / cast(delta, f64)),
                           f64, builder().getI64Type()));
   } else {
+    if (start.type().isInteger(64))
+      require(abs(cast(limit, f64) - cast(start, f64)) + abs(cast(delta, f64)) <
+                  0x1p62,
+              "the bounds are too far apart, or delta too large, to count the "
+              "steps");
     Dim step = toDim(delta);
     count = step.isNonNegative() ? ceilDiv(toDim(limit) - toDim(start), step)
                                  : -floorDiv(toDim(start) - toDim(limit), step);
@@ -339,7 +353,7 @@ Tensor trilu(Node &node) {
                    Scalar offset = at.back() - at.end()[-2];
                    return select(upper ? offset >= diagonal
                                        : offset <= diagonal,
-                                 in[0], 0);
+                                 in[0], blank(node));
                  });
 }
 
@@ -360,11 +374,10 @@ Lowerings shapeLowerings() {
       {"Range", range},
       {"Reshape", lowerReshape},
       {"Shape", shape},
-      {"Size",
-       [](Node &node) { return reshape(fromDims(node.input(0).count()), {}); }},
+      {"Size", size},
       {"Slice", lowerSlice},
       {"SpaceToDepth", spaceToDepth},
-      {"Split", split},
+      {"Split", lowerSplit},
       {"Squeeze", lowerSqueeze},
       {"Tile", lowerTile},
       {"Transpose", lowerTranspose},

@@ -105,6 +105,8 @@ Tensor inTwoSteps(const Tensor &x, const Dim &length, bool inverse,
 Tensor fourier(const Tensor &x, const Dim &length, bool inverse,
                bool onesided) {
   requireAtMost(1, length, "the transform has length {1}");
+  requireAtMost(length, INT32_MAX,
+                "the transform has length {0}, and the limit is {1}");
   requireAtMost(x.size(-1), 2,
                 "the last axis has size {0}, and has to have 1 or 2");
   constexpr int64_t kShort = 512;
@@ -159,7 +161,7 @@ Tensor stft(Node &node) {
 }
 
 Tensor cosineWindow(Node &node, double a0, double a1, double a2) {
-  Dim size = asSizes({node.dim(0)})[0],
+  Dim size = asSize(node.dim(0)),
       period = node.flag("periodic", true) ? size : size - 1;
   Tensor window = generate({size}, builder().getF64Type(), [&](Position at) {
     Scalar angle = real(at[0]) * kTurn / real(period.scalar());
@@ -176,7 +178,7 @@ Tensor hammingWindow(Node &node) {
 }
 
 Tensor melWeightMatrix(Node &node) {
-  Dims sizes = asSizes({node.dim(0), node.dim(1)});
+  Dims sizes = asShape({node.dim(0), node.dim(1)});
   // The mel scale, but for a constant factor.
   auto mel = [&](size_t index) {
     return log1p(real(onlyElement(node.input(index))) / 700);

@@ -132,7 +132,8 @@ Tensor featureVectorizer(Node &node) {
   if (widths.size() != node.inputCount() || widths.empty())
     fail("inputdimensions needs an entry for each input");
   Tensors parts;
-  for (auto [x, width] : llvm::zip(node.inputs(), asSizes(join<Dim>(widths)))) {
+  for (auto [x, width] :
+       llvm::zip(node.inputs(), llvm::map_to_vector(widths, asSize))) {
     Tensor rows = x.rank() == 1
                       ? unsqueeze(x, 0)
                       : reshape(x, {x.size(0),
@@ -240,8 +241,8 @@ Tensor tfIdfVectorizer(Node &node) {
                          ? full({x.size(0), items / n}, f32(), 0)
                          : countGrams(x, grams, n, n == 1 ? 0 : skips));
   }
-  Tensor y = full({x.size(0), asSizes({*llvm::max_element(columns) + 1})[0]},
-                  f32(), 0),
+  Tensor y = full({x.size(0), asSize(*llvm::max_element(columns) + 1)}, f32(),
+                  0),
          places = checkedIndices(constantTensor(columns), y.size(1));
   y = scatter(
       y, withShape(concat(counts, 1), {x.size(0), places.count()}, "the pool"),

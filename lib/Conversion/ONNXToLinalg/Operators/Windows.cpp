@@ -22,11 +22,10 @@ Tensor convTranspose(Node &node) {
   Window window = readSlides(node, readKernel(node, x, weights));
   StringRef mode =
       node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  Integers extra = node.integers("output_padding", Integers(window.size(), 0)),
-           stated = node.integers("output_shape");
-  if (extra.size() != window.size() ||
-      (!stated.empty() && stated.size() < window.size()))
-    fail("output_padding and output_shape need an entry for each spatial axis");
+  Integers extra = readList(node, "output_padding", window.size(), 0);
+  Dims stated = asShape(join<Dim>(node.integers("output_shape")));
+  if (!stated.empty() && stated.size() < window.size())
+    fail("output_shape needs an entry for each spatial axis");
   for (auto [axis, slide] : llvm::enumerate(window)) {
     Dim size = x.size(2 + axis),
         whole = (size - 1) * slide.stride + slide.span() + extra[axis];
@@ -157,11 +156,11 @@ Tensor maxUnpool(Node &node) {
     fail("kernel_shape needs an entry for each spatial axis");
   Dims shape{x.size(0), x.size(1)};
   for (auto [slide, size] : llvm::zip(window, spatialSizes(x)))
-    shape.push_back(asSizes({(size - 1) * slide.stride + slide.kernel -
-                             slide.before - slide.after})[0]);
+    shape.push_back(asSize((size - 1) * slide.stride + slide.kernel -
+                           slide.before - slide.after));
   if (node.has(2))
     shape =
-        asSizes(toDims(withShape(node.input(2), {x.rank()}, "output_shape")));
+        asShape(toDims(withShape(node.input(2), {x.rank()}, "output_shape")));
   Tensor offsets =
       checkedIndices(withShape(node.input(1), x.shape(), "I"), product(shape));
   Tensor y = scatter(
@@ -173,7 +172,7 @@ Tensor maxUnpool(Node &node) {
 
 Tensor col2im(Node &node) {
   Tensor x = widen(node.input(0, 3));
-  Dims image = asSizes(toDims(node.input(1))),
+  Dims image = asShape(toDims(node.input(1))),
        block =
            toDims(withShape(node.input(2), {std::ssize(image)}, "block_shape"));
   Window window = readWindow(node, image, block);
