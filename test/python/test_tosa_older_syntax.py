@@ -216,6 +216,10 @@ def test_quantised_types_are_their_stored_integers(tmp_path):
         ('"tosa.const"() {value = 3} : () -> !t', "Invalid attribute"),
         ("tosa.abs %x : (!t) -> !t %z = tosa.negate %x : (!t) -> tensor<1xindex>", "or floats"),
         ('"tosa.const"() : () -> !t %z = tosa.transpose %x, %y : (!t, !t) -> !t', "be a constant"),
+        (
+            "tosa.tile %x {multiples = dense<1> : tensor<9000000000xi64>} : (!t) -> !t",
+            "the limit is",
+        ),
         ("tosa.frobnicate %x : (!t) -> !t", "frobnicate"),
     ],
 )

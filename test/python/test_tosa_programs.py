@@ -214,3 +214,47 @@ def test_a_type_without_a_meaning_is_refused(tmp_path, element, line, message):
     (tmp_path / "m.mlir").write_text(f"!t = tensor<3x{element}>\n{function}")
     with pytest.raises(tenon.Error, match=rf"m\.mlir:2:.*{message}"):
         tenon.compile(tmp_path / "m.mlir")
+
+
+def shape(name, values, count=2):
+    types = f"tensor<{count}xindex>}} : () -> !tosa.shape<{count}>"
+    return f"%{name} = tosa.const_shape {{values = dense<{values}> : {types} "
+
+
+def variable(initial):
+    fields = 'sym_name = "v", var_shape = dense<[2, 2]> : tensor<2xindex>, type = f32'
+    return f'"tosa.variable"() {{{fields}, initial_value = {initial}}} : () -> ()'
+
+
+ABS, READ = "%y = tosa.abs %x : (!t) -> !t", "%y = tosa.variable_read @v : !t"
+PAD = """%z = "tosa.const"() {values = dense<0.0> : tensor<1xf32>} : () -> tensor<1xf32>
+  %y = tosa.pad %x, %s, %z : (!t, !tosa.shape<4>, tensor<1xf32>) -> !t"""
+SLICE = "%y = tosa.slice %x, %s, %n : (!t, !tosa.shape<2>, !tosa.shape<2>) -> !t"
+
+
+def source(folder, body, before):
+    function = f"func.func @f(%x: !t) -> !t {{ {body} return %y : !t }}"
+    (folder / "m.mlir").write_text(f"!t = tensor<?x?xf32>\n{before}\n{function}")
+    return folder / "m.mlir"
+
+
+REFUSALS = {
+    "tosa.pad: the tensor has too many": (shape("s", 2**63 - 1, 4) + PAD, ""),
+    "tosa.slice: the tensor has too many": (shape("s", 2**63 - 1) + shape("n", 2) + SLICE, ""),
+    "2000000000 entries, and the limit is 128": (shape("s", 1, 2 * 10**9) + ABS, ""),
+    "holds i8 where f32 is needed": (READ, variable("dense<1> : tensor<2x2xi8>")),
+    "initial value is not a tensor": (READ, variable("3")),
+    "brackets nest more than 256": (ABS, "#a = " + "[affine_set<(i) : (i >= 0)>, " * 300),
+    "minus signs nest more than 256": (ABS, f"#a = affine_map<(i) -> ({'- ' * 300}i)>"),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_refusal(tmp_path, message):
+    with pytest.raises(tenon.Error, match=rf"m\.mlir:\d.*{message}"):
+        tenon.compile(source(tmp_path, *REFUSALS[message]))
+
+
+def test_a_comparison_is_no_bracket(tmp_path):
+    sets = "".join(f"#s{i} = affine_set<(i) : (i <= {i})>\n" for i in range(300))
+    assert tenon.compile(source(tmp_path, ABS, sets))(f32([[-2]])) == 2

@@ -87,7 +87,7 @@ Tensors lookUp(const Operator &node) {
   })};
 }
 
-Tensors castTo(const Operator &node) {
+Tensors lowerCast(const Operator &node) {
   Type to = node.resultType();
   auto real = [](Value value, Type computed) {
     return tosa_lowering::isUnsigned(value)
@@ -212,7 +212,7 @@ void addElementwise(Lowerings &lowerings) {
     return {where(node.input(0), node.input(1), node.input(2))};
   };
   lowerings["arithmetic_right_shift"] = shiftRight;
-  lowerings["cast"] = castTo;
+  lowerings["cast"] = lowerCast;
   lowerings["clamp"] = clampBetween;
   lowerings["mul"] = multiply;
   lowerings["negate"] = negate;

@@ -36,6 +36,7 @@ Tensors reshaped(const Operator &node) {
   }
   for (const Dim &size : shape)
     requireAtMost(0, size, "the size {1} is negative");
+  requireCountable(shape);
   return {reshape(node.input(0), shape)};
 }
 
@@ -150,6 +151,9 @@ Tensors resized(const Operator &node) {
 
 Tensor constantIn(ElementsAttr values, Type type) {
   Type stored = values.getElementType();
+  if (computedType(stored) != type)
+    fail("a constant holds ", elementName(stored), " where ", elementName(type),
+         " is needed");
   if (auto dense = dyn_cast<DenseIntElementsAttr>(values);
       dense && stored != type)
     return constantTensor(dense.mapValues(type, [&](const APInt &bits) {

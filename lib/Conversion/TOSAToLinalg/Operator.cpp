@@ -19,6 +19,10 @@ const Dims &Operator::shape(size_t index, int64_t length) const {
   if (int64_t(shapes[index].size()) != length)
     fail("operand ", index, " has ", shapes[index].size(), " sizes where ",
          length, " are needed");
+  // So that sums of them cannot wrap around.
+  for (const Dim &size : shapes[index])
+    if (size != ShapedType::kDynamic)
+      requireCountable(size);
   return shapes[index];
 }
 

@@ -2,6 +2,7 @@
 // their own.
 
 #include "Conversion/TOSAToLinalg/Operator.h"
+#include "Support/Array.h"
 
 using namespace mlir;
 
@@ -40,6 +41,11 @@ Dim transform(Operation *op, const Dim &size) {
 
 Dims lowerShape(const Operator &node) {
   Operation *op = node.op;
+  // A pad has two entries for each axis.
+  size_t count =
+      mlir::cast<tosa::shapeType>(op->getResult(0).getType()).getRank();
+  if (count > 2 * kMaxRank)
+    fail("a shape has ", count, " entries, and the limit is ", 2 * kMaxRank);
   Dims result;
   if (auto constant = dyn_cast<tosa::ConstShapeOp>(op))
     return join<Dim>(constant.getValues().getValues<int64_t>());
@@ -47,8 +53,6 @@ Dims lowerShape(const Operator &node) {
     return {node.input(0).size(node.axis())};
   if (isa<tosa::SliceShapeOp>(op)) {
     std::optional<int64_t> start = onlyElement(node.input(1)).constantInteger();
-    size_t count =
-        mlir::cast<tosa::shapeType>(op->getResult(0).getType()).getRank();
     require(onlyElement(node.input(2)) == count,
             "the size is not that of the result");
     if (!start || *start < 0 || *start + count > node.shapes[0].size())

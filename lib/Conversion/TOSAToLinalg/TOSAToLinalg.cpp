@@ -328,7 +328,10 @@ private:
                      [](const Dim &size) { return size.constant() < 0; }))
       fail("a variable needs a static shape");
     Type element = computedType(variable.getType());
-    auto stored = variable->getAttrOfType<ElementsAttr>("initial_value");
+    auto stored =
+        dyn_cast_or_null<ElementsAttr>(variable.getInitialValueAttr());
+    if (!stored && variable.getInitialValueAttr())
+      fail("the variable's initial value is not a tensor");
     Tensor initial =
         stored ? constantIn(stored, element) : full(shape, element, 0);
     bool writes = isa<tosa::VariableWriteOp>(node.op);

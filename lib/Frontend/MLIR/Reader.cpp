@@ -10,28 +10,38 @@ using namespace mlir;
 
 namespace tenon {
 
-/// MLIR's parser recurses without a limit of its own.
+/// MLIR's parser recurses without a limit of its own: at each bracket, and at
+/// each minus sign in a row.
 static void checkNesting(const std::string &path, StringRef text) {
-  constexpr int64_t kMaxNesting = 256;
-  int64_t depth = 0, line = 1;
+  constexpr size_t kMaxNesting = 256;
+  std::string open;
+  size_t signs = 0, line = 1;
   bool quoted = false;
   for (size_t at = 0; at < text.size(); ++at) {
     char letter = text[at];
     line += letter == '\n';
-    if (quoted && letter == '\\')
-      ++at;
-    else if (letter == '"' || (quoted && letter == '\n'))
-      quoted = !quoted;
-    else if (quoted)
+    if (quoted) {
+      at += letter == '\\';
+      quoted = letter != '"' && letter != '\n';
       continue;
-    else if (text.substr(at).starts_with("//"))
+    }
+    if (text.substr(at).starts_with("//")) {
       at = std::min(text.find('\n', at), text.size()) - 1;
-    else if (text.substr(at).starts_with("->"))
-      ++at;
-    else if (StringRef("([{<").contains(letter) && ++depth > kMaxNesting)
-      fail(path, ":", line, ": brackets nest more than ", kMaxNesting, " deep");
-    else if (StringRef(")]}>").contains(letter) && depth > 0)
-      --depth;
+      continue;
+    }
+    quoted = letter == '"';
+    if (!llvm::isSpace(letter))
+      signs = letter == '-' ? signs + 1 : 0;
+    // An angle bracket may also be half of `->`, `<=` or `>=`.
+    if (StringRef("([{<").contains(letter))
+      open += letter;
+    else if (StringRef(")]}").contains(letter) && !open.empty())
+      open.resize(std::min(open.find_last_not_of('<'), open.size() - 1));
+    else if (letter == '>' && open.ends_with('<') && text[at - 1] != '-')
+      open.pop_back();
+    if (std::max(open.size(), signs) > kMaxNesting)
+      fail(path, ":", line, signs ? ": minus signs" : ": brackets",
+           " nest more than ", kMaxNesting, " deep");
   }
 }
 

@@ -71,6 +71,7 @@ Value withLeadingOnes(Value x, size_t count) {
 }
 
 Integers integersOf(Attribute attribute) {
+  constexpr int64_t kMaxListed = 1 << 20;
   using Numbers = std::optional<Integers>;
   auto extended = [](Attribute number) {
     auto integer = dyn_cast<IntegerAttr>(number);
@@ -86,6 +87,10 @@ Integers integersOf(Attribute attribute) {
             return Integers(llvm::map_range(array, extended));
           })
           .Case([&](DenseIntElementsAttr dense) {
+            // One number in the text can stand for any count of them.
+            if (dense.size() > kMaxListed)
+              fail("a list has ", dense.size(), " numbers, and the limit is ",
+                   kMaxListed);
             return Integers(
                 llvm::map_range(dense.getValues<Attribute>(), extended));
           })
