@@ -16,14 +16,6 @@ constexpr StringLiteral kToLLVM =
     "convert-vector-to-llvm{force-32bit-vector-indices=false},convert-to-llvm,"
     "reconcile-unrealized-casts";
 
-bool containsAny(ModuleOp module, function_ref<bool(Operation *)> wanted) {
-  return module
-      .walk([&](Operation *op) {
-        return wanted(op) ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 /// LLVM has no intrinsic for these, or only an inexact expansion.
 bool needsLibm(Operation *op) {
   return isa<math::ErfOp, math::ErfcOp, math::AsinhOp, math::AcoshOp,

@@ -4,7 +4,6 @@
 #include "Builder/Dim.h"
 #include "Builder/Passes.h"
 #include "Dialect/RT/RTOps.h"
-#include "Graph/Graph.h"
 
 using namespace mlir;
 
@@ -52,7 +51,7 @@ void wrap(Operation *op, Scalar runs) {
   for (auto [result, cell] : llvm::zip(op->getResults(), cells))
     result.replaceAllUsesWith(
         memref::LoadOp::create(after, op->getLoc(), cell, ValueRange()));
-  parallel(toIndex(runs), indexConstant(1), tuned::nameOf(op->getLoc()),
+  parallel(toIndex(runs), indexConstant(1), nameOf(op->getLoc()),
            [&](Scalar, Scalar, Scalar) {
              op->moveBefore(&*builder().getInsertionPoint());
              for (auto [result, cell] : llvm::zip(op->getResults(), cells))

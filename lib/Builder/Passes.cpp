@@ -31,6 +31,14 @@ std::string describe(Location location) {
   return text;
 }
 
+std::string nameOf(Location location) {
+  std::string place = describe(location);
+  if (isa<NameLoc>(location) && place.starts_with("node "))
+    return place.substr(place.find(' ') + 1);
+  return isa<FileLineColRange>(location) ? place.substr(place.rfind('/') + 1)
+                                         : place;
+}
+
 void withDiagnostics(MLIRContext *context, function_ref<LogicalResult()> step) {
   std::string errors;
   std::thread::id thread = std::this_thread::get_id();
@@ -45,6 +53,14 @@ void withDiagnostics(MLIRContext *context, function_ref<LogicalResult()> step) {
   });
   if (failed(step()))
     fail(errors.empty() ? "a pass failed without saying why" : errors);
+}
+
+bool containsAny(Operation *root, function_ref<bool(Operation *)> wanted) {
+  return root
+      ->walk([&](Operation *op) {
+        return wanted(op) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 void runPasses(Operation *op, StringRef pipeline) {

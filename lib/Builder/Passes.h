@@ -16,12 +16,17 @@ void withDiagnostics(mlir::MLIRContext *context,
 
 /// "file:line:column", or the name of a node; empty where it is unknown.
 std::string describe(mlir::Location location);
+/// The same without a folder or the word "node", for profiles.
+std::string nameOf(mlir::Location location);
 
 template <typename... Parts>
 [[noreturn]] void failAt(mlir::Location location, const Parts &...parts) {
   std::string place = describe(location);
   fail(place, place.empty() ? "" : ": ", parts...);
 }
+
+bool containsAny(mlir::Operation *root,
+                 llvm::function_ref<bool(mlir::Operation *)> wanted);
 
 /// The operations of a kind inside `root`, inner ones first. Unlike a walk, a
 /// loop over them may throw and may change the IR.

@@ -6,7 +6,6 @@
 using namespace mlir;
 
 namespace tenon {
-namespace {
 
 Dims stepsOf(const Window &window) {
   return llvm::map_to_vector<4>(window,
@@ -16,6 +15,8 @@ Dims kernelOf(const Window &window) {
   return llvm::map_to_vector<4>(
       window, [](const Slide &slide) { return slide.kernel; });
 }
+
+namespace {
 
 Tensor padForWindows(const Tensor &x, const Window &window, Scalar value) {
   Dims before(2, 0), after(2, 0);
@@ -84,67 +85,6 @@ Tensor convolve(const Tensor &x, const Tensor &weights, const Window &window,
        {reshape(weights, join<Dim>(groups, perGroup, depth, kernel)),
         join<AffineExpr>(loops(1, 3), loops(rank + 1, rank + 2 + spatial))}});
   return reshape(grouped, shape);
-}
-
-// Outputs whose positions agree modulo the stride, which form a phase, read the
-// same taps. So this is a plain convolution with a filter for each phase, whose
-// results are interleaved; no product is spent on the zeros between inputs.
-Tensor convolveTransposed(const Tensor &x, const Tensor &weights,
-                          const Window &window, int64_t groups,
-                          Type accumulator) {
-  int64_t spatial = window.size();
-  Dim channels = unify(x.size(1), weights.size(0),
-                       "the input has {0} channels but the weights expect {1}");
-  requireEqual(mod(channels, groups), 0,
-               "the channels do not divide into " + Twine(groups) + " groups");
-  Dim depth = floorDiv(channels, groups), filters = weights.size(1) * groups;
-  Window plain;
-  Dims phases;
-  for (auto [axis, slide] : llvm::enumerate(window)) {
-    Dim taps = ceilDiv(slide.span(), slide.stride);
-    plain.push_back(
-        {taps, 1, 1, taps - 1, taps - 1, x.size(2 + axis) + taps - 1});
-    phases.push_back(slide.stride);
-  }
-
-  Tensor byPhase = generate(
-      join<Dim>(groups, weights.size(1), phases, depth, kernelOf(plain)),
-      weights.element(), [&](Position at) {
-        Scalars source{at[0] * depth.scalar() + at[2 + spatial], at[1]};
-        Scalar exists = constant(true, builder().getI1Type());
-        for (auto [axis, slide] : llvm::enumerate(window)) {
-          Scalar offset =
-              (plain[axis].before.scalar() - at[3 + spatial + axis]) *
-                  slide.stride +
-              at[2 + axis];
-          exists = exists && offset % slide.dilation == 0 &&
-                   offset < slide.span().scalar();
-          source.push_back(
-              min(offset / slide.dilation, (slide.kernel - 1).scalar()));
-        }
-        return select(exists, weights.at(source), 0);
-      });
-  Tensor y = convolve(x,
-                      reshape(byPhase, join<Dim>(filters * product(phases),
-                                                 depth, kernelOf(plain))),
-                      plain, groups, accumulator);
-
-  Integers order{0, 1};
-  Dims whole{x.size(0), filters}, before(2, 0), after(2, 0), starts(2, 0);
-  for (auto [axis, slide] : llvm::enumerate(window)) {
-    order.append({int64_t(2 + spatial + axis), int64_t(2 + axis)});
-    whole.push_back(plain[axis].steps * slide.stride);
-    before.push_back(max(-slide.before, 0));
-    after.push_back(max(slide.before + slide.steps - whole.back(), 0));
-    starts.push_back(max(slide.before, 0));
-  }
-  y = reshape(transpose(reshape(y, join<Dim>(x.size(0), filters, phases,
-                                             stepsOf(plain))),
-                        order),
-              whole);
-  return slice(pad(y, before, after, 0), starts,
-               join<Dim>(x.size(0), filters, stepsOf(window)),
-               Dims(x.rank(), 1));
 }
 
 Tensor pool(const Tensor &x, const Window &window, Scalar identity,

@@ -25,6 +25,9 @@ struct Slide {
 
 using Window = llvm::SmallVector<Slide, 2>;
 
+Dims stepsOf(const Window &window);
+Dims kernelOf(const Window &window);
+
 /// `weights` is [filters, channels / groups, kernel...]. The padding is `zero`,
 /// and the result has the type `accumulator`.
 Tensor convolve(const Tensor &x, const Tensor &weights, const Window &window,

@@ -1,13 +1,12 @@
 #include "Driver/Algebra.h"
 
-#include "Builder/Passes.h"
 #include "Conversion/ITToSCF/ITToSCF.h"
 #include "Conversion/TAToIT/TAToIT.h"
 #include "Conversion/TAToLinalg/TAToLinalg.h"
 #include "Dialect/IT/ITOps.h"
 #include "Dialect/IT/Passes.h"
-#include "Dialect/RT/RTOps.h"
 #include "Dialect/TA/Passes.h"
+#include "Driver/Step.h"
 #include "Kernels/Target.h"
 
 using namespace mlir;
@@ -15,13 +14,10 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-struct Step {
-  const char *flag, *summary;
-  void (*run)(func::FuncOp);
-};
+using FunctionStep = Step<func::FuncOp>;
 
 /// From `ta` to finished trees beside dense `ta` operations.
-constexpr Step kToTrees[] = {
+constexpr FunctionStep kToTrees[] = {
     {"ta-order-chains",
      "Rewrite chains of ta.mult as ta.tc in the cheapest order",
      ta::orderChains},
@@ -38,49 +34,12 @@ constexpr Step kToTrees[] = {
     {"it-add-lookups", "Scatter rows that would be merged again and again",
      it::addLookups}};
 
-constexpr Step kToLinalg{"convert-ta-to-linalg",
-                         "Lower operations on dense tensors to Linalg",
-                         ta::convertToLinalg};
-constexpr Step kToLoops{
+constexpr FunctionStep kToLinalg{"convert-ta-to-linalg",
+                                 "Lower operations on dense tensors to Linalg",
+                                 ta::convertToLinalg};
+constexpr FunctionStep kToLoops{
     "convert-it-to-scf", "Emit index trees as loops, and expand sparse values",
     [](func::FuncOp function) { it::convertToSCF(function, 0); }};
-
-void addDialects(DialectRegistry &registry) {
-  registry
-      .insert<arith::ArithDialect, cf::ControlFlowDialect, it::ITDialect,
-              linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect,
-              rt::RTDialect, scf::SCFDialect, ta::TADialect,
-              tensor::TensorDialect, vector::VectorDialect>();
-}
-
-/// Each step's address tells its pass from the others.
-class StepPass : public OperationPass<func::FuncOp> {
-public:
-  explicit StepPass(const Step &step)
-      : OperationPass(TypeID::getFromOpaquePointer(&step)), step(step) {}
-
-  std::unique_ptr<Pass> clonePass() const override {
-    return std::make_unique<StepPass>(*this);
-  }
-  StringRef getName() const override { return step.flag; }
-  StringRef getArgument() const override { return step.flag; }
-  StringRef getDescription() const override { return step.summary; }
-  void getDependentDialects(DialectRegistry &registry) const override {
-    addDialects(registry);
-  }
-
-  void runOnOperation() override {
-    try {
-      step.run(getOperation());
-    } catch (const Error &error) {
-      emitError(UnknownLoc::get(&getContext()), error.what());
-      signalPassFailure();
-    }
-  }
-
-private:
-  const Step &step;
-};
 
 } // namespace
 
@@ -89,7 +48,7 @@ void lowerAlgebra(ModuleOp module, const Options &options, Level last) {
   int64_t vectorBytes =
       Target::choose(options.triple, options.cpus).front().vectorBytes;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    for (const Step &step : kToTrees)
+    for (const FunctionStep &step : kToTrees)
       step.run(function);
     if (last == Level::IT)
       continue;
@@ -99,12 +58,9 @@ void lowerAlgebra(ModuleOp module, const Options &options, Level last) {
 }
 
 void registerAlgebraPasses() {
-  auto add = [](const Step &step) {
-    registerPass([&step] { return std::make_unique<StepPass>(step); });
-  };
-  llvm::for_each(kToTrees, add);
-  add(kToLinalg);
-  add(kToLoops);
+  llvm::for_each(kToTrees, registerStep<func::FuncOp>);
+  registerStep(kToLinalg);
+  registerStep(kToLoops);
 }
 
 } // namespace tenon

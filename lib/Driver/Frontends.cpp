@@ -27,13 +27,9 @@ bool isMLIR(const Source &source) {
 }
 
 bool uses(ModuleOp module, StringRef dialect) {
-  return module
-      .walk([&](Operation *op) {
-        return op->getName().getDialectNamespace() == dialect
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return containsAny(module, [&](Operation *op) {
+    return op->getName().getDialectNamespace() == dialect;
+  });
 }
 
 void lowerONNX(ModuleOp module) {

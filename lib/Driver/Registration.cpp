@@ -6,6 +6,8 @@
 #include "Dialect/ONNX/ONNXOps.h"
 #include "Dialect/RT/RTOps.h"
 #include "Driver/Algebra.h"
+#include "Driver/Step.h"
+#include "Transforms/Inlining.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
@@ -15,6 +17,14 @@
 using namespace mlir;
 
 namespace tenon {
+
+static constexpr Step<ModuleOp> kTOSAToLinalg{
+    "convert-tosa-to-linalg",
+    "Inline calls and lower TOSA to Linalg on tensors, with run-time checks",
+    [](ModuleOp module) {
+      inlineCalls(module);
+      convertTOSAToLinalg(module);
+    }};
 
 void registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
@@ -31,7 +41,7 @@ void registerPasses() {
     registerAllPasses();
     registerAlgebraPasses();
     registerPass(createConvertONNXToLinalgPass);
-    registerPass(createConvertTOSAToLinalgPass);
+    registerStep(kTOSAToLinalg);
   });
 }
 

@@ -1,6 +1,5 @@
 #include "Graph/Graph.h"
 
-#include "Builder/Passes.h"
 #include "Graph/Evaluator.h"
 
 using namespace mlir;
@@ -16,14 +15,6 @@ Access sweep(Stage &stage, Buffer *buffer) {
   for (const Dim &size : buffer->shape)
     access.indices.push_back(stage.addLoop(size));
   return access;
-}
-
-std::string nameOf(Location location) {
-  std::string place = describe(location);
-  if (isa<NameLoc>(location) && place.starts_with("node "))
-    return place.substr(place.find(' ') + 1);
-  return isa<FileLineColRange>(location) ? place.substr(place.rfind('/') + 1)
-                                         : place;
 }
 
 Access Graph::extract(Position consumer, int node, ArrayRef<int> loops,

@@ -37,9 +37,6 @@ struct Graph {
 /// Adds a loop for each axis of `buffer`, and gives the access to all of it.
 Access sweep(Stage &stage, Buffer *buffer);
 
-/// A source operation, briefly.
-std::string nameOf(mlir::Location location);
-
 // The steps of the tuned path, in their order.
 Graph importBlock(mlir::Block &block);
 void inlineViews(Graph &graph);

@@ -1,7 +1,6 @@
 #include "Graph/Lookahead.h"
 
 #include "Builder/Control.h"
-#include "Kernels/Vectors.h"
 
 using namespace mlir;
 
@@ -38,15 +37,14 @@ void Lookahead::begin(const Dim &beats) {
     int64_t line = lineOf(stream.buffer);
     stream.step = (ceilDiv(stream.length, beats * line) * line).scalar();
   }
-  beat = onStack(MemRefType::get(1, builder().getIndexType()));
-  storeVector(indexConstant(0), beat, indexConstant(0));
+  beat.emplace(indexConstant(0));
 }
 
 void Lookahead::advance() const {
   if (!beat)
     return;
-  Scalar count = loadVector(beat, indexConstant(0), 0);
-  storeVector(count + 1, beat, indexConstant(0));
+  Scalar count = beat->get();
+  beat->set(count + 1);
   for (const Stream &stream : streams)
     shortLoop(count * stream.step,
               min((count + 1) * stream.step, stream.length.scalar()),

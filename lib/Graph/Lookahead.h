@@ -1,6 +1,7 @@
 #ifndef TENON_GRAPH_LOOKAHEAD_H
 #define TENON_GRAPH_LOOKAHEAD_H
 
+#include "Builder/Memory.h"
 #include "Kernels/Stage.h"
 #include "Kernels/Target.h"
 
@@ -28,8 +29,8 @@ private:
 
   const Target &target;
   llvm::SmallVector<Stream, 2> streams;
-  /// A cell that counts the calls of `advance`.
-  mlir::Value beat;
+  /// Counts the calls of `advance`.
+  std::optional<Variable> beat;
 };
 
 } // namespace tenon::tuned

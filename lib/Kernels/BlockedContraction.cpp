@@ -14,6 +14,7 @@
 
 #include "Kernels/BlockedContraction.h"
 
+#include "Builder/Memory.h"
 #include "Dialect/RT/RTOps.h"
 #include "Kernels/Iteration.h"
 #include "Kernels/Tile.h"

@@ -11,6 +11,7 @@
 
 #include "Kernels/Contraction.h"
 
+#include "Builder/Memory.h"
 #include "Dialect/RT/RTOps.h"
 #include "Kernels/Iteration.h"
 #include "Kernels/Math.h"

@@ -25,11 +25,6 @@ void storeVector(Scalar value, Value memory, Scalar index) {
     create<memref::StoreOp>(value.value(), memory, index.value());
 }
 
-void prefetch(Value memory, Scalar index) {
-  create<memref::PrefetchOp>(memory, index.value(), /*isWrite=*/false,
-                             /*localityHint=*/2, /*isDataCache=*/true);
-}
-
 void keepOrder() {
   create<LLVM::FenceOp>(LLVM::AtomicOrdering::acquire, "singlethread");
 }

@@ -12,8 +12,6 @@ Scalar loadVector(mlir::Value memory, Scalar index, int64_t lanes);
 /// that spill a tile's sums. It is no instruction.
 void keepOrder();
 Scalar lanesOf(mlir::Value vector, int64_t first, int64_t count);
-/// Into L2. The index may be out of bounds.
-void prefetch(mlir::Value memory, Scalar index);
 void storeVector(Scalar value, mlir::Value memory, Scalar index);
 
 /// Of as many rows as they have lanes.

@@ -284,12 +284,12 @@ void checkOperation(Operation *op) {
 } // namespace
 
 void checkAssumptions(ModuleOp module) {
-  if (llvm::any_of(collect<Operation *>(module), [](Operation *op) {
+  if (containsAny(module, [](Operation *op) {
         return OpTrait::hasElementwiseMappableTraits(op) &&
                llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
       }))
     runPasses(module, "convert-elementwise-to-linalg");
-  if (llvm::any_of(collect<Operation *>(module), [](Operation *op) {
+  if (containsAny(module, [](Operation *op) {
         return isa_and_nonnull<affine::AffineDialect>(op->getDialect());
       }))
     runPasses(module, "lower-affine");

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import tenon.backend
-from onnx_graphs import f32, floats, i64, one_node, parse, shared_data
+from onnx_graphs import assert_agrees, f32, floats, i64, one_node, parse, shared_data
 from onnx_suites import Case, assert_same, read_case, with_constant_inputs
 from scipy import special
 
@@ -311,3 +311,19 @@ def test_shared_cases_on_the_command_line(tmp_path):
         if outputs:
             actual = [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in outputs]
             assert_same(actual, read_case(folder, folder).outputs, 1e-4, 1e-6)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"strides": [2, 2], "pads": [1, 0, 1, 2], "output_padding": [1, 0]},
+        {"strides": [1, 3], "dilations": [2, 1], "group": 2},
+    ],
+)
+def test_a_transposed_convolution_takes_an_infinity_only_where_it_reaches(attributes, dynamic):
+    inputs = [floats(2, 4, 5, 6), floats(4, 3, 3, 2), floats(3 * attributes.get("group", 1))]
+    model, [x] = one_node("ConvTranspose", inputs, constants=(1, 2), dynamic=dynamic, **attributes)
+    spoilt = x.copy()
+    spoilt[0, 3, 2, 3], spoilt[1, 0, 4, 0] = np.inf, np.nan
+    assert_agrees(model, [x], [spoilt])

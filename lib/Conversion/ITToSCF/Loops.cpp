@@ -214,7 +214,8 @@ void Walker::prefetchRows(const Loop &loop, const Driver &driver, Scalar step,
       Scalar first = tensor.levels[1]->positionsBefore(row),
              last = tensor.levels[1]->positionsBefore(row + 1) - 1;
       for (int64_t index : llvm::seq(kLinesAhead))
-        tensor.values.prefetch(min(first + index * line, last));
+        prefetch(tensor.values.value(), min(first + index * line, last),
+                 CacheLevel::First);
     });
   }
 }

@@ -63,11 +63,6 @@ void Buffer::store(Scalar at, Scalar element, const Lanes &lanes) const {
     create<vector::MaskedStoreOp>(memref, at.value(), lanes.mask, stored);
 }
 
-void Buffer::prefetch(Scalar at) const {
-  create<memref::PrefetchOp>(memref, at.value(), /*isWrite=*/false,
-                             /*localityHint=*/3, /*isDataCache=*/true);
-}
-
 void Buffer::fill(Scalar element) const {
   forLoop(0, length(), 1, [&](Scalar at) { store(at, element); });
 }
@@ -80,27 +75,6 @@ void Buffer::fillInParallel(Scalar element) const {
 }
 
 void Buffer::release() const { create<rt::ReleaseOp>(memref); }
-
-Variable::Variable(Scalar initial)
-    : cell(onStack(MemRefType::get({}, initial.type()))) {
-  set(initial);
-}
-
-Type Variable::type() const {
-  return mlir::cast<MemRefType>(cell.getType()).getElementType();
-}
-
-Scalar Variable::get() const {
-  return create<memref::LoadOp>(cell, ValueRange()).getResult();
-}
-
-void Variable::set(Scalar value) const {
-  auto vector = dyn_cast<VectorType>(type());
-  create<memref::StoreOp>(
-      splat(value.withType(type()), vector ? vector.getNumElements() : 0)
-          .value(),
-      cell, ValueRange());
-}
 
 Scalar choose(Scalar condition, function_ref<Scalar()> then,
               function_ref<Scalar()> otherwise) {

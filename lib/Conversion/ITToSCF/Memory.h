@@ -4,6 +4,7 @@
 #define TENON_CONVERSION_ITTOSCF_MEMORY_H
 
 #include "Builder/Control.h"
+#include "Builder/Memory.h"
 
 namespace tenon::it {
 
@@ -35,8 +36,6 @@ public:
   Scalar loadIndex(Scalar at) const { return toIndex(load(at)); }
   /// An index is narrowed to the element type.
   void store(Scalar at, Scalar element, const Lanes &lanes = {}) const;
-  /// `at` may be out of bounds.
-  void prefetch(Scalar at) const;
   void fill(Scalar element) const;
   /// The same on the thread pool.
   void fillInParallel(Scalar element) const;
@@ -44,21 +43,6 @@ public:
 
 private:
   mlir::Value memref;
-};
-
-/// A number that changes. It lives in a register once LLVM has seen it.
-class Variable {
-public:
-  Variable() = default;
-  /// Only inside an `rt.parallel`.
-  explicit Variable(Scalar initial);
-
-  Scalar get() const;
-  void set(Scalar value) const;
-  mlir::Type type() const;
-
-private:
-  mlir::Value cell;
 };
 
 /// `ifElse` for one number.

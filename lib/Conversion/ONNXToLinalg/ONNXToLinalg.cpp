@@ -2,6 +2,7 @@
 #include "Conversion/ONNXToLinalg/ONNXToLinalg.h"
 
 #include "Backend/Signature.h"
+#include "Builder/Passes.h"
 #include "Builder/Reshape.h"
 #include "Conversion/ONNXToLinalg/GraphLowering.h"
 #include "Dialect/ONNX/ONNXOps.h"
@@ -228,13 +229,10 @@ struct ConvertONNXToLinalg
          llvm::make_early_inc_range(getOperation().getOps<EntryPointOp>()))
       marker.erase();
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
-      WalkResult search = function.walk([](Operation *op) {
-        return isa_and_nonnull<ONNXDialect>(op->getDialect())
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      });
       try {
-        if (search.wasInterrupted())
+        if (containsAny(function, [](Operation *op) {
+              return isa_and_nonnull<ONNXDialect>(op->getDialect());
+            }))
           FunctionLowering(function).run();
       } catch (const Error &error) {
         const auto *placed = dynamic_cast<const PlacedError *>(&error);

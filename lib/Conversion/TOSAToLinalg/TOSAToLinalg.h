@@ -2,15 +2,11 @@
 #define TENON_CONVERSION_TOSATOLINALG_TOSATOLINALG_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/Pass.h"
 
 namespace tenon {
 
 /// Needs calls to be inlined. Throws an error that names the operation.
 void convertTOSAToLinalg(mlir::ModuleOp module);
-
-/// The same, for tenon-opt.
-std::unique_ptr<mlir::Pass> createConvertTOSAToLinalgPass();
 
 /// The integer type that stores a quantised type; any other type itself.
 mlir::Type withoutQuantisation(mlir::Type element);
