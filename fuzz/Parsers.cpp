@@ -1,5 +1,6 @@
-// A libFuzzer target for the parser of the extension in TENON_PARSER. An Error
-// is a clean refusal; anything else is a finding.
+// A libFuzzer target for the parser of the extension in TENON_PARSER. A program
+// that is read is also lowered to Linalg. An Error is a clean refusal; anything
+// else is a finding.
 
 #include "Driver/Frontends.h"
 #include "Driver/Registration.h"
@@ -33,10 +34,10 @@ static void parse(const std::string &extension, std::string_view contents) {
   std::string path = folder / ("input." + extension);
   writeFile(path, contents);
   if (extension == "pb")
-    readProto(path, std::array{TENON_TENSOR, TENON_SEQUENCE,
-                               TENON_OPTIONAL}[contents.size() % 3]);
-  else
-    readSource({path}, {}, context());
+    return void(
+        readProto(path, std::array{TENON_TENSOR, TENON_SEQUENCE,
+                                   TENON_OPTIONAL}[contents.size() % 3]));
+  lowerFrontends(*readSource({path}, {}, context()), {}, Level::Linalg);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
