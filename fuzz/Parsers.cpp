@@ -16,10 +16,8 @@ using namespace tenon;
 static mlir::MLIRContext *context() {
   static std::unique_ptr<mlir::MLIRContext> shared;
   static int64_t uses = 0;
-  if (uses++ % 2000 == 0) {
-    shared = std::make_unique<mlir::MLIRContext>();
-    loadDialects(*shared);
-  }
+  if (uses++ % 2000 == 0)
+    shared = makeContext();
   return shared.get();
 }
 

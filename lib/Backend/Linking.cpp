@@ -18,6 +18,8 @@ void link(const std::vector<std::string> &objects, const Weights &weights,
   std::vector<std::string> arguments = {
       "ld.lld", "-shared", "-zdefs", "-znow", "-znoexecstack", "-Bsymbolic",
       "--gc-sections", "--eh-frame-hdr", "-O0",
+      // It aborts where a thread cannot start.
+      "--threads=1",
       // Through a mapping, a full disk would be a signal.
       "--no-mmap-output-file", "-o", folder / "library.so"};
   auto add = [&](const std::string &name, std::string_view contents) {

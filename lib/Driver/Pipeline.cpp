@@ -97,11 +97,9 @@ template <typename Step> auto Compilation::inSource(Step step) {
 }
 
 Compilation::Compilation(const Source &source, Options settings)
-    : ownContext(std::make_unique<MLIRContext>()), options(std::move(settings)),
+    : ownContext(makeContext()), options(std::move(settings)),
       sourceName(source.path), naming(namingFor(source)) {
   Stopwatch stopwatch("reading");
-  loadDialects(*ownContext);
-  ownContext->printOpOnDiagnostic(false);
   module =
       inSource([&] { return readSource(source, options, ownContext.get()); });
   operationCounts = countOperations(*module);

@@ -13,6 +13,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "llvm/Support/ThreadPool.h"
 
 using namespace mlir;
 
@@ -53,6 +54,26 @@ void loadDialects(MLIRContext &context) {
   for (const char *name : {"arith", "cf", "func", "linalg", "llvm", "math",
                            "memref", "rt", "scf", "tensor", "vector"})
     context.getOrLoadDialect(name);
+}
+
+std::unique_ptr<MLIRContext> makeContext() {
+  // LLVM's own pool aborts where a limit on memory keeps a thread from
+  // starting.
+  static struct : llvm::ThreadPoolInterface {
+    void asyncEnqueue(llvm::unique_function<void()> task,
+                      llvm::ThreadPoolTaskGroup *) override {
+      task();
+    }
+    void wait() override {}
+    void wait(llvm::ThreadPoolTaskGroup &) override {}
+    unsigned getMaxConcurrency() const override { return 1; }
+  } inPlace;
+  auto context =
+      std::make_unique<MLIRContext>(MLIRContext::Threading::DISABLED);
+  context->setThreadPool(inPlace);
+  context->printOpOnDiagnostic(false);
+  loadDialects(*context);
+  return context;
 }
 
 } // namespace tenon

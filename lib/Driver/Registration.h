@@ -13,6 +13,9 @@ void registerPasses();
 /// Registers both, and loads the dialects that the compiler builds in.
 void loadDialects(mlir::MLIRContext &context);
 
+/// With those dialects. Several threads may use it, but it starts none.
+std::unique_ptr<mlir::MLIRContext> makeContext();
+
 } // namespace tenon
 
 #endif // TENON_DRIVER_REGISTRATION_H

@@ -229,3 +229,15 @@ def test_upstream_lowers_the_emitted_linalg(tmp_path):
         run_upstream(tmp_path, DIGITS, inputs, expected), expected, strict=True
     ):
         np.testing.assert_allclose(actual, wanted, atol=1e-5)
+
+
+@pytest.mark.skipif("TENON_COMPILER" in os.environ, reason="a sanitizer reserves terabytes")
+def test_a_cap_on_memory_is_never_a_signal(folder):
+    """From too little to load the program to enough. Between them, threads cannot start."""
+
+    def status_under(megabytes):
+        command = f"ulimit -v {megabytes * 1024}; exec tenon compile {DIGITS} -o m.so"
+        return subprocess.run(command, shell=True, capture_output=True).returncode
+
+    statuses = [status_under(megabytes) for megabytes in [*range(400, 700, 20), 2000]]
+    assert statuses[-1] == 0 and 1 in statuses and set(statuses) <= {0, 1}

@@ -7,7 +7,9 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <execinfo.h>
 #include <iostream>
+#include <unistd.h>
 
 using namespace tenon;
 
@@ -234,6 +236,27 @@ int run(int argc, char **argv) {
   }
 }
 
+/// MLIR does not test what `malloc` gives. Any other fault is a bug, and stays
+/// the signal that it was.
+void reportFailedAllocations() {
+  static struct sigaction previous;
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t *fault, void *) {
+    constexpr std::string_view kMessage = "there is not enough memory\n";
+    bool isNull = reinterpret_cast<uintptr_t>(fault->si_addr) < 1 << 16;
+    if (isNull && errno == ENOMEM) {
+      (void)write(STDERR_FILENO, kMessage.data(), kMessage.size());
+      std::_Exit(1);
+    }
+    sigaction(SIGSEGV, &previous, nullptr);
+  };
+  sigaction(SIGSEGV, &action, &previous);
+  // glibc loads its unwinder at first use, and aborts if it then cannot.
+  void *frame;
+  backtrace(&frame, 1);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -245,6 +268,7 @@ int main(int argc, char **argv) {
   };
   llvm::install_fatal_error_handler(giveUp);
   llvm::install_bad_alloc_error_handler(giveUp);
+  reportFailedAllocations();
 
   // MLIR recurses over what nests, as deep as the limits allow.
   constexpr unsigned kStackBytes = 128 << 20;
