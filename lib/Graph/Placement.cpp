@@ -3,6 +3,9 @@
 
 #include "Graph/Graph.h"
 
+#include "Builder/Passes.h"
+#include "Dialect/RT/RTOps.h"
+
 using namespace mlir;
 
 namespace tenon::tuned {
@@ -42,6 +45,24 @@ bool isKnownAt(ArrayRef<Dim> dims, Operation *op) {
   return known;
 }
 
+/// The checks of the operation that copied come too late for a part that is
+/// written at `first`.
+void checkFit(const Stage &copy, ArrayRef<Dim> corner, Operation *first) {
+  BuilderScope scope(first);
+  for (auto [start, size, whole] : llvm::zip(
+           corner, copy.nodes[0].access.buffer->shape, copy.output()->shape)) {
+    if (start.isNonNegative() && (whole - start - size).isNonNegative())
+      continue;
+    Scalar from = start.scalar(), length = size.scalar(), room = whole.scalar();
+    create<rt::CheckOp>(
+        (from >= 0 && from <= room && length <= room - from).value(),
+        nameOf(copy.anchor->getLoc()) +
+            ": an input of size {0} does not fit at position {1} of the "
+            "result, which has size {2}",
+        ValueRange{length.value(), from.value(), room.value()});
+  }
+}
+
 } // namespace
 
 void placeInPlace(Graph &graph) {
@@ -63,6 +84,7 @@ void placeInPlace(Graph &graph) {
     Operation *first = firstWrite[source];
     if (!isKnownAt(*corner, first) || !isKnownAt(target->shape, first))
       continue;
+    checkFit(copy, *corner, first);
 
     SmallVector<Stage *, 2> moved = std::move(users[source]);
     for (Stage *user : moved)

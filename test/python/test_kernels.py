@@ -177,6 +177,23 @@ def test_constants_that_keep_doubling_are_left_to_run_time():
     assert compiled.description["weight_bytes"] < 2**28
 
 
+@pytest.mark.parametrize(
+    ("join", "good", "bad"),
+    [
+        ("Concat<axis = 0>(w, t)", floats(2, 900), floats(2, 1)),
+        ("Concat<axis = 1>(w, t, t)", floats(900, 2), floats(0, 2)),
+    ],
+)
+def test_a_part_is_not_written_in_place_before_it_is_known_to_fit(join, good, bad, monkeypatch):
+    monkeypatch.setenv("TENON_GUARD_PAGES", "1")
+    text = f"g (float[A, B] w, float[C, D] x) => (float[?, ?] y) {{ t = Neg(x)  y = {join} }}"
+    model, x = parse(text), floats(900, 900)
+    compiled = tenon.compile(model)
+    with pytest.raises(tenon.Error, match="Concat.*size"):
+        compiled(bad, x)
+    np.testing.assert_array_equal(compiled(good, x), oracle(model)([good, x])[0])
+
+
 def test_batch_norm_is_folded_into_the_weights():
     text = """g (float[1, 8, 9, 9] x) => (float[1, 16, 1, 1] y) {
       c = Conv(x, w)  n = BatchNormalization(c, scale, bias, mean, variance)
