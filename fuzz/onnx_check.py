@@ -1,6 +1,8 @@
 """Compares a random graph's tuned code with -O0 and with ONNX's reference evaluator."""
 
 import random
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from fuzz.onnx_graphs import Graph, reads
 from fuzz.onnx_steps import random_graph
 
 Arrays = dict[str, NDArray[Any]]
+MOST_RESIZED = 10
 NOT_FINITE = [np.nan, np.inf, -np.inf]
 FAILURES = Path(__file__).parents[1] / "build/fuzz"
 # Loads the operators once, and not in each process.
@@ -31,14 +34,21 @@ def difference(actual: NDArray[Any], expected: NDArray[Any]) -> str | None:
     return f"{wrong.sum()} of {wrong.size} differ: {actual[wrong][0]}, not {expected[wrong][0]}"
 
 
-def resized(model: onnx.ModelProto, inputs: Arrays, name: str, size: int) -> Arrays:
-    """With another size for one symbolic dimension."""
-    changed = {}
+def resized(model: onnx.ModelProto, inputs: Arrays, draw: random.Random) -> Iterator[Arrays]:
+    """Each time with another size for one open dimension, which the graph may well refuse."""
+    places = defaultdict(list)
     for value in model.graph.input:
-        x, dims = inputs[value.name], value.type.tensor_type.shape.dim
-        shape = [size if d.dim_param == name else n for d, n in zip(dims, x.shape, strict=True)]
-        changed[value.name] = guarded(np.resize(x, shape))
-    return changed
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
+            if not dim.HasField("dim_value"):
+                places[dim.dim_param or (value.name, axis)].append((value.name, axis))
+    for axes in draw.sample(list(places.values()), min(len(places), MOST_RESIZED)):
+        old = inputs[axes[0][0]].shape[axes[0][1]]
+        size, changed = draw.choice([0, 1, old - 1, old + 1, 2 * old]), dict(inputs)
+        for name, axis in axes:
+            shape = list(changed[name].shape)
+            shape[axis] = size
+            changed[name] = guarded(np.resize(inputs[name], shape))
+        yield changed
 
 
 def finite_parts(outputs: Arrays) -> Arrays:
@@ -69,15 +79,13 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
         trials.append((f"{cpu} against the reference", first, expected))
         if any(x.tobytes() != first[name].tobytes() for name, x in tuned.run(inputs).items()):
             return "a second run gives other bits"
-        dims = [dim for v in model.graph.input for dim in v.type.tensor_type.shape.dim]
-        for name in sorted({dim.dim_param for dim in dims if dim.dim_param})[:4]:
-            size = choose([0, 1, int(name[1:]) + 1, 2 * int(name[1:])])
-            other = resized(model, inputs, name, size)
+        for other in resized(model, inputs, random.Random(seed)):
+            shapes = {name: x.shape for name, x in other.items()}
             fast, slow = outcome(tuned, other), outcome(plain, other)
             if not isinstance(fast, str) and not isinstance(slow, str):
-                trials.append((f"{cpu} against -O0, {name} = {size}", fast, slow))
+                trials.append((f"{cpu} against -O0, {shapes}", fast, slow))
             elif type(fast) is not type(slow):
-                return f"{cpu}, {name} = {size}: one refuses: {fast!s:.200}, {slow!s:.200}"
+                return f"{cpu}, {shapes}: one refuses: {fast!s:.200}, {slow!s:.200}"
         # A zero that is skipped does not turn an infinity into NaN.
         floats = [x for x in inputs.values() if x.dtype == np.float32]
         if floats and "sparse_layers" not in tuned.description:
