@@ -286,7 +286,9 @@ def upsample(g: Graph, x: str) -> str | None:
         return None
     if g.chance():
         factors = [g.random.choice([1, 2, 3]) for _ in "ab"]
-        return g.node("Resize", x, "", g.constant(np.float32([1, 1, *factors])), mode="nearest")
+        return g.node(
+            "Resize", x, "", g.constant(np.array([1, 1, *factors], np.float32)), mode="nearest"
+        )
     kernel, strides = ([g.random.randint(1, 3) for _ in "ab"] for _ in "ab")
     weights = g.operand([shape[1], g.random.randint(1, 5), *kernel], shape[1] ** -0.5)
     return g.node("ConvTranspose", x, weights, strides=strides)
