@@ -327,3 +327,13 @@ def test_a_transposed_convolution_takes_an_infinity_only_where_it_reaches(attrib
     spoilt = x.copy()
     spoilt[0, 3, 2, 3], spoilt[1, 0, 4, 0] = np.inf, np.nan
     assert_agrees(model, [x], [spoilt])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_empty_axis_that_a_reshape_keeps_does_not_hide_the_open_size(dynamic):
+    """ONNX leaves it open. This is the shape that any other size of that axis gives."""
+    x = floats(9, 2, 12, 1)
+    model, fed = one_node("Reshape", [x[:, :0], i64([0, 0, 3, -1])], constants=[1], dynamic=dynamic)
+    for optimize in (False, True):
+        outputs = tenon.backend.run_model(model, fed, optimize=optimize)
+        assert_same(outputs, [x.reshape(9, 2, 3, -1)[:, :0]])

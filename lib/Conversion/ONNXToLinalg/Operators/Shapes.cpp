@@ -54,11 +54,14 @@ Tensor lowerReshape(Node &node) {
   };
   bool hasOpen = llvm::is_contained(target, Dim(-1));
   Dim given = 1;
+  // Axes that stay are left out, since one of size 0 would hide the rest.
+  Dims changing = x.shape();
   for (const Dim &size : target)
-    given *= size == -1                 ? 1
-             : isOpen(size) && !hasOpen ? max(size, -size)
-                                        : size;
-  Dim rest = floorDiv(x.count(), given);
+    if (Dim *same = llvm::find(changing, size); same != changing.end())
+      changing.erase(same);
+    else if (size != -1)
+      given *= isOpen(size) && !hasOpen ? max(size, -size) : size;
+  Dim rest = floorDiv(product(changing), given);
   for (Dim &size : target)
     if (size == -1)
       size = rest;
