@@ -5,6 +5,7 @@
 
 #include "Graph/Grouping.h"
 
+#include "Kernels/Math.h"
 #include "Kernels/Product.h"
 
 using namespace mlir;
@@ -13,6 +14,16 @@ namespace tenon::tuned {
 namespace {
 
 constexpr size_t kMaxMembers = 16;
+/// LLVM's time is not linear in the length of a kernel.
+constexpr int64_t kMaxCost = 4096;
+
+int64_t costOf(const Group &group) {
+  int64_t cost = 0;
+  for (const Group::Member &member : group.members)
+    for (const Node &node : member.stage->nodes)
+      cost += costOf(node);
+  return cost;
+}
 
 const Access *packedOperand(const Stage &stage) {
   for (const Node &node : stage.nodes)
@@ -157,7 +168,7 @@ private:
     joined.members.push_back(added);
     for (Group::Member &member : joined.members)
       member.loops.truncate(added.loops.size());
-    if (added.loops.empty() || !pays(joined))
+    if (added.loops.empty() || costOf(joined) > kMaxCost || !pays(joined))
       return false;
     group.members = joined.members;
     return true;
