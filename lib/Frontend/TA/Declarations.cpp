@@ -19,20 +19,20 @@ const Function *Program::find(std::string_view name) const {
   return found == functions.end() ? nullptr : &*found;
 }
 
-void Program::countStatement(Place place) {
-  constexpr int64_t kMost = 50000;
-  if (++statementCount > kMost)
+static void countUpTo(int64_t most, const char *what, int64_t &count,
+                      const SourceText &source, Place place) {
+  if (++count > most)
     source.refuse(place,
                   "with its calls written out, the program has more than ",
-                  kMost, " statements and calls");
+                  most, " ", what);
+}
+
+void Program::countStatement(Place place) {
+  countUpTo(50000, "statements and calls", statementCount, source, place);
 }
 
 void Program::countTerm(Place place) {
-  constexpr int64_t kMost = 500000;
-  if (++termCount > kMost)
-    source.refuse(place,
-                  "with its calls written out, the program has more than ",
-                  kMost, " operators and operands");
+  countUpTo(500000, "operators and operands", termCount, source, place);
 }
 
 /// A library does not depend on the folder that its source was in.

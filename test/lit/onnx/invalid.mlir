@@ -45,3 +45,11 @@ func.func @result(%a: tensor<2xf32>) -> tensor<3xf32> {
   %0 = "onnx.Relu"(%a) : (tensor<2xf32>) -> tensor<3xf32>
   return %0 : tensor<3xf32>
 }
+
+// -----
+
+func.func @no_bits(%a: tensor<2xf32>) {
+  // expected-error @+1 {{the attribute "to" has to be an element type}}
+  %0 = "onnx.Cast"(%a) {to = i0} : (tensor<2xf32>) -> tensor<*xi0>
+  return
+}
