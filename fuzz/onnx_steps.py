@@ -291,6 +291,19 @@ def wide_layers(g: Graph, x: str) -> str | None:
     return g.node("Add", x, g.node("MatMul", hidden, g.operand([width, depth], width**-0.5)))
 
 
+def dense_layers(g: Graph, x: str) -> str | None:
+    """Large enough to take their steps in pairs, on hidden features in very different units."""
+    *batch, depth = g.shape(x)
+    first, second = (g.random.choice([96, 127, 128, 145, 260]) for _ in "ab")
+    if not batch or depth > 128 or math.prod(batch) * max(first, second) > 20 * MOST_ELEMENTS:
+        return None
+    units = np.float32(10 ** g.numbers.uniform(-4, 4, first))
+    hidden = g.node("MatMul", x, g.constant(g.floats([depth, first], depth**-0.5) * units))
+    weights = g.floats([first, second], first**-0.5) / units[:, None]
+    hidden = g.node("MatMul", g.node("Relu", hidden), g.constant(weights))
+    return g.node("MatMul", hidden, g.constant(g.floats([second, depth], second**-0.5)))
+
+
 def residual_block(g: Graph, x: str) -> str | None:
     """Wide enough for Winograd, or with a depthwise layer and a gate, as in a mobile network."""
     shape, width = g.shape(x), g.random.choice([16, 24, 33, 48])
@@ -473,7 +486,7 @@ STEPS: list[Step] = [
     *[integer_product, integers, in_half, in_double, dequantised_weights],
     *QUANTISED_STEPS,
     *[masked_attention, from_constants, branch, loop],
-    *[select, fourier, reduce_whole, spread],
+    *[select, fourier, reduce_whole, spread, dense_layers],
 ]
 
 

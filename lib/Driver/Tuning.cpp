@@ -43,7 +43,8 @@ constexpr GraphStep kSteps[] = {
     // From here on every stride is known.
     {"choose-layouts", chooseLayouts},
     {"store-sparse", storeSparse},
-    {"pack", packOperands}};
+    {"pack", packOperands},
+    {"balance", balanceProducts}};
 
 constexpr char kImport[] = "import", kChain[] = "chain", kGroup[] = "group",
                kAll[] = "all";
@@ -72,6 +73,9 @@ public:
       return;
     graph.preferences = {.signsBothBytes = !target.isX86(),
                          .keepsWeightsSmall = target.prefersSmallCode,
+                         .pairsProducts = target.addsBesideMultiplying &&
+                                          !target.prefersSmallCode &&
+                                          options.cpus.size() <= 1,
                          .weights = options.weights};
     for (const GraphStep &step : kSteps)
       if (!options.skippedSteps.contains(step.name))

@@ -84,6 +84,9 @@ public:
       if (const auto *tiled = std::get_if<TiledPlan>(&member.plan);
           tiled && tiled->saturation)
         read.insert(tiled->saturation);
+      if (const auto &product = member.stage->product;
+          product && product->pairSums)
+        read.insert(product->pairSums);
       written.insert(member.stage->output());
     }
     read.set_subtract(written);
@@ -170,6 +173,15 @@ private:
     for (const Group::Member &member : group.members)
       if (alone || !member.stage->onlyIfNaN)
         flops += flopsOf(*member.stage);
+    if (work->hasBeginning())
+      scheduledParallel(workerCount().scalar(), workerCount().scalar(),
+                        group.name(), [&](Scalar begin, Scalar end, Scalar) {
+                          shortLoop(begin, end, 1, [&](Scalar worker) {
+                            around.scratchOffset =
+                                worker * scratchBytes.scalar();
+                            work->emitBeginning();
+                          });
+                        });
     scheduledParallel(
         tasks, grain, group.name(),
         [&](Scalar begin, Scalar end, Scalar worker) {

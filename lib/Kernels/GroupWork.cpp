@@ -92,11 +92,13 @@ std::unique_ptr<Work> makeGroupWork(const Group &group,
 }
 
 Dim scratchBytesOf(const Group &group) {
-  Dim bytes;
+  // The members take turns at what follows the private parts.
+  int64_t most = 0;
+  for (const Group::Member &member : group.members)
+    most = std::max(most, scratchBytesOf(member.plan));
+  Dim bytes = most;
   for (auto [whole, part] : group.privateParts())
     bytes += bytesOf(*part);
-  for (const Group::Member &member : group.members)
-    bytes += scratchBytesOf(member.plan);
   return bytes;
 }
 

@@ -1,9 +1,11 @@
 #include "Kernels/Panel.h"
 
 #include "Builder/Control.h"
+#include "Builder/Memory.h"
 #include "IR/RT/RTOps.h"
 #include "Kernels/Iteration.h"
 #include "Kernels/Vectors.h"
+#include "Target/CostModel.h"
 
 using namespace mlir;
 
@@ -116,6 +118,18 @@ Scalar Panel::maySaturate(int64_t step) const {
     flags = number ? flags | own : own;
   }
   return flags != 0;
+}
+
+Scalar Panel::pairSums(int64_t number) const {
+  return loadVector(around->memoryOf(plan->pairSums),
+                    divide(starts[number], stage->count(plan->depth).scalar()),
+                    plan->micro.lanes);
+}
+
+void Panel::prefetch(Scalar position, int64_t lines) const {
+  int64_t line = cost::kCacheLine / elementBytes(right->buffer->element);
+  for (int64_t number : llvm::seq(lines))
+    tenon::prefetch(around->memoryOf(right->buffer), position + number * line);
 }
 
 void Panel::decode() const {

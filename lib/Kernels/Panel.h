@@ -32,6 +32,10 @@ public:
   Scalar vector(int64_t number, int64_t step, int64_t field);
   /// Whether `TiledPlan::saturation` flags that step for any vector.
   Scalar maySaturate(int64_t step) const;
+  /// That vector's part of `TiledPlan::pairSums`.
+  Scalar pairSums(int64_t number) const;
+  /// Fetches so many cache lines of the right operand from `position` on.
+  void prefetch(Scalar position, int64_t lines) const;
   /// For the nodes that run with that vector's columns.
   NodeEmitter &nodesOf(int64_t number) { return columns[number]; }
   /// Of the first strip, in elements.

@@ -41,6 +41,23 @@ void RegisterTile::accumulate(MutableArrayRef<Value> sums,
   }
 }
 
+void RegisterTile::accumulatePair(
+    MutableArrayRef<Value> sums, function_ref<Address(int64_t, int64_t)> left,
+    function_ref<Scalar(int64_t, int64_t)> right) const {
+  keepOrder();
+  SmallVector<std::array<Scalar, 2>> columns;
+  for (int64_t vector : llvm::seq(vectors))
+    columns.push_back({right(vector, 0), right(vector, 1)});
+  for (int64_t row : llvm::seq(rows)) {
+    keepOrder();
+    Scalar first = broadcast(left(row, 0)), second = broadcast(left(row, 1));
+    for (auto [sum, column] : llvm::zip(sums.slice(row * vectors), columns)) {
+      Scalar factor = first + column[1];
+      sum = multiplyAdd(factor, second + column[0], sum);
+    }
+  }
+}
+
 Values RegisterTile::finish(ArrayRef<Value> running) const {
   Values sums(running.take_front(size()));
   for (size_t index : llvm::seq(size(), running.size()))

@@ -30,6 +30,11 @@ public:
   void accumulate(llvm::MutableArrayRef<mlir::Value> sums,
                   llvm::function_ref<Address(int64_t row)> left,
                   llvm::function_ref<Scalar(int64_t vector)> right) const;
+  /// Two steps, by Winograd's inner product: it adds `(a0 + b1) (a1 + b0)`.
+  void accumulatePair(
+      llvm::MutableArrayRef<mlir::Value> sums,
+      llvm::function_ref<Address(int64_t row, int64_t step)> left,
+      llvm::function_ref<Scalar(int64_t vector, int64_t step)> right) const;
   /// Adds up the sets of running sums, and gives one tile's.
   Values finish(llvm::ArrayRef<mlir::Value> running) const;
 

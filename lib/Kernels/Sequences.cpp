@@ -244,6 +244,7 @@ std::unique_ptr<Sequence> Sequence::of(const MicroKernel &micro) {
   case MicroKernel::Sequence::BytesHelium:
     return std::make_unique<BytesHelium>(micro);
   case MicroKernel::Sequence::MultiplyAdd:
+  case MicroKernel::Sequence::PairedSteps:
     break;
   }
   return std::make_unique<MultiplyAdd>(micro);

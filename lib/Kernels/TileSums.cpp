@@ -4,7 +4,6 @@
 #include "IR/RT/RTOps.h"
 #include "Kernels/Math.h"
 #include "Kernels/Vectors.h"
-#include "Target/CostModel.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -92,7 +91,6 @@ Values TileSums::multiply(const Cursor &start, Values &position) const {
   Values carried = tile.zeros(height.accumulatorSets);
   size_t count = carried.size();
   carried.append(position);
-  const Buffer *right = stage.nodes[stage.factorLoad(1)].access.buffer;
 
   auto iteration = [&](Cursor &cursor, Values values) {
     for (int64_t step : llvm::seq(plan.unrolling)) {
@@ -101,10 +99,7 @@ Values TileSums::multiply(const Cursor &start, Values &position) const {
       for (int64_t field : llvm::seq(plan.fields))
         llvm::copy(addStep(cursor, step, field, Values(sums)), sums.begin());
     }
-    for (int64_t line : llvm::seq(height.prefetchLines))
-      prefetch(around.memoryOf(right),
-               Scalar(values.back()) +
-                   line * cost::kCacheLine / elementBytes(right->element));
+    cursor.panel.prefetch(values.back(), height.prefetchLines);
     if (height.prefetchLines)
       values.back() = values.back() + ahead.step;
     return values;

@@ -5,6 +5,7 @@
 // the columns of one tile.
 //
 //   for each task: outer loops, a block of rows, one panel or all
+//     scale the rows          if steps are paired, once for a thread's tasks
 //     for each panel          its strips stay in L2; the next are prefetched
 //       decode it             if its weights are narrow and the rows are many
 //       for each tile of rows
@@ -15,7 +16,7 @@
 
 #include "Kernels/Iteration.h"
 #include "Kernels/NodeEmitter.h"
-#include "Kernels/TileSums.h"
+#include "Kernels/PairedRows.h"
 #include "Kernels/Vectors.h"
 #include "Target/CostModel.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -46,7 +47,16 @@ public:
            stage.count(plan.across) * panels();
   }
 
+  bool hasBeginning() const override { return plan.pairSums; }
+
+  void emitBeginning() override {
+    if (plan.pairSums)
+      PairedRows(stage, plan, around).forget();
+  }
+
   void emit(Scalar firstTask, Scalar endTask) override {
+    if (plan.pairSums)
+      paired.emplace(stage, plan, around);
     spill = create<memref::AllocaOp>(
         MemRefType::get(plan.height * width,
                         stage.nodes[stage.reduction()].type),
@@ -71,6 +81,8 @@ public:
       nodes = nodes.atPosition(plan.outer, position);
       Scalar first = divide(block * tileCount, blockCount);
       Scalar end = divide((block + 1) * tileCount, blockCount);
+      if (paired)
+        paired->hold(rest, position, firstRowOf(first), firstRowOf(end));
       if (plan.splitsPanels)
         return emitPanel(nodes, part, first, end);
       forLoop(indexConstant(0), panels().scalar(), 1,
@@ -86,10 +98,16 @@ private:
     Scalar blockTiles, earlierTiles;
     /// Of its panel in the right operand.
     Scalar panelStart;
+    /// The rows of its block that came before it.
+    Scalar earlierRows;
   };
 
   Dim panels() const { return ceilDiv(columns, width); }
   Dim panelTasks() const { return plan.splitsPanels ? panels() : 1; }
+
+  Scalar firstRowOf(Scalar tile) const {
+    return tile * shortHeight + min(tile, tallTiles);
+  }
 
   void emitPanel(NodeEmitter nodes, Scalar number, Scalar firstTile,
                  Scalar endTile) {
@@ -107,7 +125,8 @@ private:
     forLoop(firstTile, endTile, 1, [&](Scalar tile) {
       if (around.beforeTile)
         around.beforeTile();
-      place.firstRow = tile * shortHeight + min(tile, tallTiles);
+      place.firstRow = firstRowOf(tile);
+      place.earlierRows = place.firstRow - firstRowOf(firstTile);
       place.rowCount = shortHeight + toIndex(tile < tallTiles);
       place.earlierTiles = tile - firstTile;
       auto fromStrips = [&] {
@@ -122,6 +141,8 @@ private:
         fromCopy();
       else
         ifThen(copies, fromCopy, fromStrips);
+      if (paired)
+        paired->correct(panel, place.earlierRows, place.rowCount, spill);
       if (plan.epilogueRows)
         finishSpilled(nodes, place);
     });
@@ -159,14 +180,16 @@ private:
   /// again.
   void emitTile(const NodeEmitter &nodes, const Panel &panel,
                 const Place &place, const TiledPlan::Height &height) {
+    TileSums::Prefetch ahead = shareOfNextPanel(place, height.prefetchLines);
+    if (paired)
+      return paired->multiply(panel, place.earlierRows, height, ahead, spill);
     std::vector<NodeEmitter> rows;
     for (int64_t row : llvm::seq(height.rows))
       rows.push_back(nodes.atPosition(
           plan.rows, place.firstRow + (row < height.leastRows
                                            ? indexConstant(row)
                                            : min(place.rowCount - 1, row))));
-    TileSums work(stage, plan, height, around, rows,
-                  shareOfNextPanel(place, height.prefetchLines));
+    TileSums work(stage, plan, height, around, rows, ahead);
     if (stage.nodes[stage.reduction()].sumsBlocks)
       return work.computeInBlocks(panel, spill);
     Values sums = work.compute(panel);
@@ -228,6 +251,7 @@ private:
 
   /// One tile's sums, on the stack.
   Value spill;
+  std::optional<PairedRows> paired;
   /// The first `tallTiles` tiles have one row more than `shortHeight`.
   Scalar shortHeight, tallTiles;
 };

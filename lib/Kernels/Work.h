@@ -34,8 +34,15 @@ public:
   /// How often all tasks together reach `Surroundings::beforeTile`.
   virtual Dim registerTiles() const { return 0; }
 
+  /// Whether each thread's scratch must be prepared before its first task.
+  virtual bool hasBeginning() const { return false; }
+  virtual void emitBeginning() {}
+
   virtual void emit(Scalar firstTask, Scalar endTask) = 0;
-  virtual void emitAll() { emit(indexConstant(0), tasks().scalar()); }
+  virtual void emitAll() {
+    emitBeginning();
+    emit(indexConstant(0), tasks().scalar());
+  }
 
   /// Whether what `emit` leaves has to be put together once all tasks are done.
   virtual bool hasEnding() const { return false; }

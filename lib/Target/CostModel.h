@@ -298,6 +298,30 @@ inline constexpr double kMostSaturating = 0.3;
 inline constexpr int64_t kStreamedBytes = 16;
 } // namespace tiled
 
+/// Tiled products that take steps in pairs. Costs are for one row, with
+/// AVX-512.
+namespace paired {
+/// A pair and one plain step. Steps; derived: that gives the adders as much to
+/// do as the multiply-add units.
+inline constexpr int64_t kSteps = 3;
+/// Fewer rows wait for their weights. Rows; assumed.
+inline constexpr int64_t kLeastRows = 8;
+/// One step of one column, without pairs and with. Cycles; tuned, on one Zen 5.
+inline constexpr double kPlain = 1.0 / 32, kPaired = 0.72 / 32;
+/// Scaling a row, each of its elements, and each of its results. Cycles; tuned,
+/// on one Zen 5.
+inline constexpr double kRow = 15, kElement = 0.25, kColumn = 0.27;
+/// A tile's height. Rows; tuned, on one Zen 5.
+inline constexpr int64_t kMostRows = 10;
+/// A tile of more than two vectors waits for L2. Share of the peak; tuned, on
+/// one Zen 5.
+inline constexpr double kWideTile = 0.96;
+/// Weights are dense enough if no more than the second number are smaller than
+/// the first, beside their row and column. Ratio, and share; assumed: of normal
+/// ones, 1 in 80 is.
+inline constexpr double kSmall = 1.0 / 64, kMostSmall = 0.15;
+} // namespace paired
+
 /// Products that pack both operands during the call, block by block.
 namespace blocked {
 /// A smaller product has its right operand packed whole. Multiply-adds; tuned.

@@ -91,6 +91,7 @@ Target describe(const Platform &platform, const std::string &cpu) {
   if (wide || (target.has("avx512bw") && target.has("avx512vl"))) {
     target.vectorBytes = 64;
     target.l2Bytes = 1 << 20;
+    target.addsBesideMultiplying = wide || target.cpu == "znver5";
   } else if (target.has("avx")) {
     target.vectorBytes = 32;
   }

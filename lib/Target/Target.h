@@ -27,6 +27,9 @@ struct Target {
   /// of its arithmetic. Each then needs a register, so products are not
   /// unrolled.
   bool hoistsLoads = false;
+  /// Whether it starts as many vector additions in a cycle as multiply-adds,
+  /// and both at once.
+  bool addsBesideMultiplying = false;
 
   /// Set by -Os: loops are not unrolled, and tiles have fewer variants.
   bool prefersSmallCode = false;

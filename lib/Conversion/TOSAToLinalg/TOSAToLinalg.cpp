@@ -249,7 +249,8 @@ private:
            "\" is not supported");
     else
       fail("this operator is not in TOSA 1.0, and is not supported");
-    if (node.flag("local_bound"))
+    // The specification has no other bound for a matmul.
+    if (node.flag("local_bound") || isa<tosa::MatMulOp>(op))
       keepErrorsLocal(before, op);
     for (auto [result, x] : llvm::zip(op->getResults(), results)) {
       if (x.element() != elementOf(result))

@@ -83,6 +83,7 @@ template <typename A> int Nest<A>::widenedLoad(int side) const {
     return -1;
   auto onlyWidens = [&](const NodeBase &node) {
     return node.is<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>() ||
+           (node.is<arith::MulFOp>() && nodes[reduction()].isBalanced) ||
            (node.is<arith::XOrIOp>() &&
             nodes[node.operands[1]].kind == Kind::Constant);
   };

@@ -60,6 +60,9 @@ struct NodeBase {
   /// one, is 0 but at a block's first step. So a block can be summed as
   /// integers, and scaled once.
   bool sumsBlocks = false;
+  /// Of a Reduce: its term is `(left * scale) * right`, where the scale is a
+  /// constant that leaves all of `right` near 1.
+  bool isBalanced = false;
   /// Of a Softmax.
   EmptyRow emptyRow = EmptyRow::NaN;
 
@@ -125,8 +128,8 @@ template <typename AccessType> struct Nest {
   int multiplication() const;
   /// Its operand 0 or 1.
   int factor(int side) const { return nodes[multiplication()].operands[side]; }
-  /// The load that a factor only widens, perhaps with its sign bit flipped;
-  /// otherwise -1.
+  /// The load that a factor only widens or balances, perhaps with its sign bit
+  /// flipped; otherwise -1.
   int widenedLoad(int side) const;
   /// That load, or the main one of a factor that is decoded from constants.
   int factorLoad(int side) const;

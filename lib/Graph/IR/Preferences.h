@@ -13,6 +13,8 @@ struct Preferences {
   bool signsBothBytes = false;
   /// Set by -Os: no step enlarges weights.
   bool keepsWeightsSmall = false;
+  /// The library is for one CPU, and that `addsBesideMultiplying`.
+  bool pairsProducts = false;
   WeightFormat weights = WeightFormat::AsGiven;
 };
 

@@ -311,6 +311,8 @@ void Printer::print(const Stage &stage) {
       out << ", " << text(stage.loops, product->laneLoop) << " within a lane";
     if (product->fieldLoop >= 0)
       out << ", " << text(stage.loops, product->fieldLoop) << " within a byte";
+    if (product->pairSums)
+      out << ", balanced for pairs";
     out << "\n";
   }
   printBody(stage, 4);

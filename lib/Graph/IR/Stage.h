@@ -46,6 +46,9 @@ struct Product {
   } saturation;
   /// Whether the kernel has to compute the right operand from what is stored.
   bool isDecoded = false;
+  /// Where the sum `isBalanced`: for each column of the strips, the sum of the
+  /// products within its pairs of weights.
+  Buffer *pairSums = nullptr;
 };
 
 /// A loop nest on buffers' axes, with its place in the program.

@@ -24,6 +24,8 @@ const char *MicroKernel::name() const {
   switch (sequence) {
   case Sequence::MultiplyAdd:
     return "multiply-add";
+  case Sequence::PairedSteps:
+    return "pairs of steps";
   case Sequence::PairsX86:
     return "pmaddwd";
   case Sequence::PairsWasm:

@@ -13,6 +13,9 @@ struct MicroKernel {
   enum class Sequence {
     /// One multiply-add, fused where the target can.
     MultiplyAdd,
+    /// The same for one step in three. The other two take two additions and one
+    /// multiply-add, as Kernels/PairedRows.h explains.
+    PairedSteps,
     /// Pairs of 16-bit integers, by x86's `pmaddwd` and an addition. LLVM joins
     /// the two where the target has VNNI.
     PairsX86,

@@ -72,6 +72,10 @@ struct TiledPlan {
   /// Where it is set, the sequence could saturate in the steps that this flags.
   /// They are taken twice, with the even bytes and with the odd ones.
   Buffer *saturation = nullptr;
+  /// As in `Product`. Where it is set, a block's rows are copied to `copyBytes`
+  /// of scratch, after one cache line and `pairedStride` elements apart.
+  Buffer *pairSums = nullptr;
+  int64_t pairedStride = 0;
   /// A full tile, in rows and vectors. Its width is that of a panel.
   int64_t height = 1, vectors = 1;
   /// Rows are shared out evenly, so tiles may be lower. Each takes the last of

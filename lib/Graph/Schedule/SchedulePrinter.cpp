@@ -149,12 +149,14 @@ private:
     if (plan.isDecoded && !plan.heights.empty())
       line("decoding: in registers, for up to ",
            counted(plan.heights[0].rows, "row"));
-    if (plan.copyBytes)
+    if (plan.pairSums)
+      line("scaling: a block's rows, into ", plan.copyBytes, " bytes");
+    if (!plan.copyHeights.empty())
       line("decoding: a panel at a time, into ", plan.copyBytes, " bytes");
     line("block: ", counted(plan.tilesInBlock, "tile"), " x ",
          plan.splitsPanels ? "1 panel" : "all panels");
     const TiledPlan::Height &tallest =
-        (plan.copyBytes ? plan.copyHeights : plan.heights).front();
+        (plan.copyHeights.empty() ? plan.heights : plan.copyHeights).front();
     if (tallest.prefetchLines)
       line("prefetch: the next panel, ", counted(tallest.prefetchLines, "line"),
            " at a time");

@@ -28,6 +28,8 @@ public:
     chooseUnrolling();
     chooseHeights();
     chooseBlocks();
+    if (plan.pairSums)
+      placePairedRows();
     chooseEpilogue();
     return plan;
   }
@@ -71,6 +73,12 @@ private:
     if (laneDepth != kLaneBytes) {
       plan.micro =
           MicroKernel::choose(sum, element, element, laneDepth, target);
+      if ((plan.pairSums = product.pairSums)) {
+        // Both steps of either operand, and the two sums that are multiplied.
+        plan.micro.sequence = MicroKernel::Sequence::PairedSteps;
+        plan.micro.rightRegisters = 2;
+        plan.micro.spareRegisters = 4;
+      }
       return;
     }
     auto isSigned = [&](int side) {
@@ -109,7 +117,8 @@ private:
     // When rows span several loops, each row's address costs a division. With a
     // short depth that is noticeable, so only the innermost row loop is tiled.
     SmallVector<int> &rows = plan.rows;
-    if (rows.size() > 1 && stage.extent(rows.back()).constant() >= kLongRun &&
+    if (!plan.pairSums && rows.size() > 1 &&
+        stage.extent(rows.back()).constant() >= kLongRun &&
         depthBytes() <= kShortDepth &&
         rightBytes() <= target.l2Bytes / kRereadL2Parts) {
       plan.outer.append(rows.begin(), rows.end() - 1);
@@ -125,6 +134,8 @@ private:
                    (1 - kLoadPenalty * double(vectors + height) / sums);
     if (vectors * target.vectorBytes % kStripBytes)
       speed *= kSplitStrip;
+    if (plan.pairSums && vectors > 2)
+      speed *= cost::paired::kWideTile;
     int64_t columns = typical(stage.extent(plan.column));
     return speed * (double(columns) /
                     double(llvm::alignTo(columns, vectors * plan.micro.lanes)));
@@ -133,6 +144,9 @@ private:
   /// Tries each width with as many rows as the registers hold.
   void chooseTile() {
     bool isEven = plan.rows.size() == 1 && left.step(plan.rows[0]).isConstant();
+    int64_t mostRows = plan.pairSums ? cost::paired::kMostRows
+                       : isEven      ? kMostEvenRows
+                                     : kMostUnevenRows;
     int64_t rows = typical(stage.count(plan.rows));
     int64_t registers = target.vectorRegisters - plan.micro.spareRegisters;
     double best = 0;
@@ -148,7 +162,7 @@ private:
               ? (registers - vectors * plan.micro.rightRegisters) /
                     (vectors + 1)
               : registers / vectors - plan.micro.rightRegisters,
-          1, std::min(rows, isEven ? kMostEvenRows : kMostUnevenRows));
+          1, std::min(rows, mostRows));
       if (double speed = speedOf(height, vectors); speed > best) {
         best = speed;
         plan.vectors = vectors;
@@ -159,7 +173,10 @@ private:
 
   /// By a divisor, so that no steps are left over.
   void chooseUnrolling() {
-    if (plan.depth.empty() || target.prefersSmallCode || target.hoistsLoads)
+    if (plan.pairSums)
+      plan.unrolling = cost::paired::kSteps;
+    if (plan.pairSums || plan.depth.empty() || target.prefersSmallCode ||
+        target.hoistsLoads)
       return;
     const Dim &length = stage.extent(plan.depth.back());
     // A scaled block stays a loop. In straight code LLVM would put off the last
@@ -197,6 +214,14 @@ private:
          {height - 1, std::min(height - 2, kLowTile), int64_t(1)})
       if (lower >= 1 && lower < all.back())
         all.push_back(lower);
+    // Those of a single image, or of any short text, are worth their own code.
+    int64_t tiles = llvm::divideCeil(factor, height);
+    if (factor > 1)
+      all.append({factor / tiles, llvm::divideCeilSigned(factor, tiles)});
+    else if (plan.pairSums)
+      llvm::append_range(all, llvm::seq(height / 2 + 1, height));
+    llvm::sort(all, std::greater());
+    all.erase(llvm::unique(all), all.end());
     return all;
   }
 
@@ -234,8 +259,18 @@ private:
       plan.heights = few > 1 ? describe({few, 1}, 1) : describe({1}, 1);
   }
 
+  /// Whether the right operand comes from memory for much of its use: it is
+  /// large, or one of many, as in Winograd's products on a small image.
+  bool streamsRight() const {
+    const std::optional<Elements> &constant = right.buffer->constant;
+    return rightBytes() > target.l2Bytes / kResidentL2Parts ||
+           (constant && constant->bytes > target.l2Bytes &&
+            assured(stage.count(plan.rows)) > 1 &&
+            assured(stage.count(plan.rows)) <= kLeastRows);
+  }
+
   void chooseBlocks() {
-    if (plan.copyBytes || rightBytes() > target.l2Bytes / kResidentL2Parts) {
+    if (plan.copyBytes || streamsRight()) {
       // The right operand is decoded or comes from memory once for each block,
       // so blocks are long, and each panel goes through a whole block while it
       // is in cache.
@@ -255,6 +290,20 @@ private:
         tasks < kLeastTasks && rightBytes() > target.l1Bytes / kTinyL1Parts;
   }
 
+  /// Each row is padded to whole vectors of pairs, and has a cache line for its
+  /// scale. An odd number of lines spreads the rows over the sets of L1.
+  void placePairedRows() {
+    int64_t lanes = plan.micro.lanes,
+            padded = llvm::alignTo(*stage.count(plan.depth).constant(),
+                                   cost::paired::kSteps * lanes),
+            tiles = std::min(plan.tilesInBlock,
+                             plan.tiles(stage).constant().value_or(INT64_MAX));
+    plan.pairedStride = ((padded / lanes + 1) | 1) * lanes;
+    plan.copyBytes = cost::kCacheLine + tiles * plan.height *
+                                            plan.pairedStride *
+                                            elementBytes(plan.micro.left);
+  }
+
   /// Several tiles share the fetching of the next panel, but a single row is
   /// mostly alone. Weights are fetched for it even if they are few, since all
   /// the other layers' have been read since their last use.
@@ -267,9 +316,14 @@ private:
     if (!streams &&
         (bytes <= target.l2Bytes / kResidentL2Parts || plan.rows.empty()))
       return 0;
+    // A small image has fewer tiles.
+    int64_t known = assured(stage.count(plan.rows)),
+            tiles = known > 1
+                        ? std::min(llvm::divideCeilSigned(known, plan.height),
+                                   kPrefetchingTiles)
+                        : kPrefetchingTiles;
     return llvm::divideCeil(plan.unrolling * plan.vectors * storedVectorBytes(),
-                            (streams ? 1 : kPrefetchingTiles) *
-                                cost::kCacheLine);
+                            (streams ? 1 : tiles) * cost::kCacheLine);
   }
 
   /// Finishing sums from their registers repeats the epilogue's code for each,
@@ -279,7 +333,7 @@ private:
     int64_t total = 0;
     for (auto [number, node] : llvm::enumerate(stage.nodes))
       total += inTerm[number] ? 0 : costOf(node);
-    if (total > kLightEpilogue || target.prefersSmallCode ||
+    if (total > kLightEpilogue || target.prefersSmallCode || plan.pairSums ||
         stage.nodes[stage.reduction()].sumsBlocks)
       plan.epilogueRows = std::clamp<int64_t>(
           cost::node::kInterleaved / plan.vectors, 1, plan.height);

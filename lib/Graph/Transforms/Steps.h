@@ -1,6 +1,6 @@
 // The steps from a block of Linalg to a graph that is ready to be scheduled.
-// None depends on the CPU, so a library for several has one set of weights.
-// Each leaves a valid graph, and may be left out.
+// They know only the `Preferences`, so a library for several has one set of
+// weights. Each leaves a valid graph, and may be left out.
 // lib/Driver/Tuning.cpp has their order.
 
 #ifndef TENON_GRAPH_TRANSFORMS_STEPS_H
@@ -44,6 +44,8 @@ void chooseLayouts(Graph &graph);
 void storeSparse(Graph &graph);
 /// Decides how each other product's operands are packed, and packs them.
 void packOperands(Graph &graph);
+/// Scales dense f32 weights so that their products can take steps in pairs.
+void balanceProducts(Graph &graph);
 
 } // namespace tenon::tuned
 

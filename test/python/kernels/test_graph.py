@@ -12,9 +12,10 @@ from products import ROOT, run, tenon_command
 
 STEPS = ["inline-views", "keep-codes", "place", "fuse", "fold-requantisations", "find-attention"]
 STEPS += ["find-products", "fold-scales", "compress-weights", "winograd", "choose-layouts"]
-STEPS += ["store-sparse", "pack", "chain", "group"]
+STEPS += ["store-sparse", "pack", "balance", "chain", "group"]
 # These have nothing to do in a small float convolutional network. Their own tests switch them off.
 SPECIAL = {"keep-codes", "fold-requantisations", "find-attention", "compress-weights", "chain"}
+SPECIAL |= {"balance"}
 
 
 @pytest.fixture(autouse=True)
