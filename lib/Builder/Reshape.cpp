@@ -252,11 +252,7 @@ Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation) {
 }
 
 Tensor moveAxis(const Tensor &x, int64_t from, int64_t to) {
-  Integers order = axisRange(0, x.rank());
-  from = normalizeAxis(from, x.rank());
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + normalizeAxis(to, x.rank()), from);
-  return transpose(x, order);
+  return transpose(x, axesAfterMoving(x.rank(), from, to));
 }
 
 Tensor slice(const Tensor &x, const Dims &starts, const Dims &sizes,

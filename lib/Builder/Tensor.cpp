@@ -397,4 +397,12 @@ Integers axisRange(int64_t begin, int64_t end) {
   return Integers(llvm::to_vector(llvm::seq(begin, std::max(begin, end))));
 }
 
+Integers axesAfterMoving(int64_t rank, int64_t from, int64_t to) {
+  Integers axes = axisRange(0, rank);
+  from = normalizeAxis(from, rank);
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + normalizeAxis(to, rank), from);
+  return axes;
+}
+
 } // namespace tenon

@@ -101,6 +101,8 @@ int64_t normalizeAxis(int64_t axis, int64_t rank);
 Integers normalizeAxes(llvm::ArrayRef<int64_t> axes, int64_t rank);
 /// `begin`, `begin + 1`, ... up to `end`.
 Integers axisRange(int64_t begin, int64_t end);
+/// The permutation that moves one axis, and keeps the others in their order.
+Integers axesAfterMoving(int64_t rank, int64_t from, int64_t to);
 
 /// Lists joined end to end: `join<Dim>(batch, rows, columns)`.
 template <typename T, typename... Parts>

@@ -103,11 +103,7 @@ Term transpose(const Term &x, ArrayRef<int64_t> axes) {
 }
 
 Term moveAxis(const Term &x, int64_t from, int64_t to) {
-  Integers axes = axisRange(0, x.rank());
-  from = normalizeAxis(from, x.rank());
-  axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + normalizeAxis(to, x.rank()), from);
-  return transpose(x, axes);
+  return transpose(x, axesAfterMoving(x.rank(), from, to));
 }
 
 Term reshape(const Term &x, ArrayRef<int64_t> shape) {
