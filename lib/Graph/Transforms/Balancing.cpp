@@ -207,10 +207,12 @@ void balance(Graph &graph, Stage &stage) {
 void balanceProducts(Graph &graph) {
   if (!graph.preferences.pairsProducts)
     return;
-  DenseMap<Buffer *, int> readers;
+  // An embedding table may lie in a product's strips.
+  DenseMap<const char *, int> readers;
   for (const Stage &stage : graph.stages)
     for (Buffer *input : stage.inputs())
-      ++readers[input];
+      if (input->constant)
+        ++readers[input->constant->data];
   for (Stage &stage : graph.stages) {
     if (!stage.isProduct(Product::Packing::Strips) || stage.onlyIfNaN ||
         !stage.hasPlainFactors())
@@ -218,7 +220,7 @@ void balanceProducts(Graph &graph) {
     const Node &sum = stage.nodes[stage.reduction()];
     Buffer *weights = stage.right().buffer;
     if (sum.type.isF32() && !sum.hasLocalError && weights->constant &&
-        readers[weights] == 1 && pays(stage))
+        readers[weights->constant->data] == 1 && pays(stage))
       balance(graph, stage);
   }
 }
