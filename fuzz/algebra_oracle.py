@@ -16,7 +16,9 @@ Subscripts = tuple[Any, ...]
 """Labels, positions, and those that are `Computed`."""
 
 LABELS = "ijklrp"
-TYPES = ["int", "long", "float", "double", "complex"]
+REALS = ["int", "long", "float", "double"]
+# The type of each one's parts. An imaginary number takes its neighbour's, as any number does.
+COMPLEX = {"complex": "double", "complex<float>": "float", "imaginary": None}
 INTEGERS = ("int", "long")
 REDUCTIONS = ("SUM", "MIN", "MAX", "argmin", "argmax")
 LARGEST = 1e5
@@ -37,8 +39,18 @@ EXACT: dict[str, Any] = {
     "conj": np.conj,
 }
 FUNCTIONS = EXACT | {"tanh": np.tanh, "exp": np.exp, "sin": np.sin, "cos": np.cos}
+# These magnify a rounding error, so they are drawn for exact operands alone.
+SENSITIVE: dict[str, Any] = {
+    name: getattr(np, name.replace("a", "arc", name.startswith("a")))
+    for name in ("sqrt", "log", "tan", "sinh", "cosh", "asin", "acos", "atan", "floor", "ceil")
+}
+TAKE_COMPLEX = ("sqrt", "log", "tan", "sinh", "cosh")
+OF_TWO: dict[str, Any] = {"mod": np.mod, "atan2": np.arctan2, "complex": lambda a, b: a + 1j * b}
+COORDINATES = ("firsti", "firstj", "secondi", "secondj")
 CONDITIONS: dict[str, Any] = {
     "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
     ">=": np.greater_equal,
     "==": np.equal,
     "!=": np.not_equal,
@@ -59,14 +71,19 @@ MULS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Computed:
-    """A label that is shifted, or else looked up in a tensor."""
+    """A multiple of a label plus a number and perhaps another label, or else a lookup."""
 
     label: str
     shift: int = 0
     table: str = ""
+    step: int = 1
+    other: str = ""
 
     def __str__(self) -> str:
-        return f"{self.table}[{self.label}]" if self.table else f"{self.label}{self.shift:+}"
+        if self.table:
+            return f"{self.table}[{self.label}]"
+        multiple = f"{self.step}*" * (self.step != 1) + self.label
+        return multiple + f"+{self.other}" * bool(self.other) + f"{self.shift:+}"
 
 
 @dataclass
@@ -87,6 +104,8 @@ class Node:
             return self.name or repr(self.number)
         if self.op in CONDITIONS:
             return "(({}) {op} ({}))".format(*self.operands, op=self.op)
+        if self.op == "not":
+            return f"(not {self.operands[0]})"
         parts = [f"({x})" if x.is_binary else str(x) for x in self.operands]
         if self.op == "neg":
             return f"-{parts[0]}"
@@ -109,9 +128,10 @@ class Node:
     def labels(self) -> set[str]:
         if self.op == "access":
             return {
-                s if isinstance(s, str) else s.label
+                label
                 for s in self.subscripts
                 if not isinstance(s, int)
+                for label in (s if isinstance(s, str) else s.label + s.other)
             }
         if self.op == "label":
             return {self.name}
@@ -172,8 +192,11 @@ def filled_out(stored: Array, format: str) -> Array:
 
 
 def common_type(x: Value, y: Value) -> str | None:
+    if x.type in COMPLEX or y.type in COMPLEX:
+        parts = {COMPLEX.get(z.type, z.type) for z in (x, y) if z.type}
+        return "complex<float>" if "float" in parts and "double" not in parts else "complex"
     if x.type and y.type:
-        return max(x.type, y.type, key=TYPES.index)
+        return max(x.type, y.type, key=REALS.index)
     number, other = (y, x) if x.type else (x, y)
     return "double" if other.type in INTEGERS and (number.values % 1).any() else other.type
 
@@ -196,10 +219,10 @@ class Oracle:
         self, labels: Collection[str], values: Any, counts: Any, stored: Any, type: str | None
     ) -> Value:
         shape = self.shape(labels)
-        values = np.asarray(values, complex) if type == "complex" else np.real(values) * 1.0
+        values = np.asarray(values, complex) if type in COMPLEX else np.real(values) * 1.0
         values = np.broadcast_to(values, shape)
         is_open = abs(values) > LARGEST
-        is_finite = type in (*INTEGERS, "complex") or np.isfinite(values)
+        is_finite = type in (*INTEGERS, *COMPLEX) or np.isfinite(values)
         values = np.where(is_open & is_finite, np.nan, values)
         self.largest = np.max(abs(values), where=np.isfinite(values), initial=self.largest)
         spread = [np.broadcast_to(flags, shape) for flags in (counts, stored)]
@@ -210,7 +233,8 @@ class Oracle:
             return np.full(self.shape(""), subscript)
         if isinstance(subscript, str):
             return np.reshape(self.visits[subscript], self.shape(subscript))
-        at: Array = self.place(subscript.label) + subscript.shift
+        at: Array = self.place(subscript.label) * subscript.step + subscript.shift
+        at = at + self.place(subscript.other or 0)
         return self.tensors[subscript.table].values[at].astype(int) if subscript.table else at
 
     def read(self, node: Node) -> Value:
@@ -264,8 +288,10 @@ class Oracle:
             result = self.make(labels, values, x.counts & y.counts, both, type)
             return self.sum(result, shared) if node.op == "*" else result
         type = type or "double"
-        if node.semiring[-1] == "secondi":
-            type, values = "long", self.place(right.subscripts[0])
+        if (mul := node.semiring[-1]) in COORDINATES:
+            side = left if mul.startswith("first") else right
+            own = [*dict.fromkeys(s for s in side.subscripts if isinstance(s, str))]
+            type, values = "long", self.place(own[0 if mul.endswith("i") else -1])
         else:
             values = MULS[node.semiring[-1]](x.values, y.values)
         if len(node.semiring) == 1:
@@ -280,12 +306,16 @@ class Oracle:
     def reduction(self, node: Node, outside: set[str]) -> Value:
         [operand], listed = node.operands, set(node.subscripts)
         own = listed or set(LABELS)
-        if node.op == "SUM":
-            return self.terms(operand, outside - own, own)
         is_stored = operand.op == "stored"
+        if node.op == "SUM" and not is_stored:
+            return self.terms(operand, outside - own, own)
         x = self.evaluate(
             operand.operands[0] if is_stored else operand, outside | listed if listed else set()
         )
+        if node.op == "SUM":
+            return self.sum(
+                replace(x, values=np.where(x.stored, x.values, 0), counts=x.stored), own
+            )
         add, along = node.op[-3:].lower(), axes(own & x.labels)
         counts = x.stored | (not is_stored or not along)
         values = np.where(counts, x.values, IDENTITIES[add])
@@ -307,11 +337,47 @@ class Oracle:
         chosen = np.where(condition.values != 0, x.values, y.values)
         return self.make(labels, chosen, choose("counts"), choose("stored"), common_type(x, y))
 
+    def function(self, name: str, x: Value) -> Value:
+        values, type = (FUNCTIONS | SENSITIVE)[name](x.values), x.type
+        if type in COMPLEX and name in ("abs", "real", "imag"):
+            type = COMPLEX[type]
+        elif type in INTEGERS and name not in (*EXACT, "floor", "ceil"):
+            type = "double"
+        # Rounding decides the sine of a large number, and the sign of a zero a side of a cut.
+        if name in ("sin", "cos") or (x.type in COMPLEX and name not in EXACT):
+            values = np.where(abs(x.values) < 8, values, np.nan)
+        if name in ("sqrt", "log"):
+            values = np.where((x.values.imag == 0) & (x.values.real < 0), np.nan, values)
+        values = np.where(np.isnan(x.values), np.nan, values)
+        everywhere = name in ("exp", "log", "cos", "acos", "cosh")
+        return self.make(x.labels, values, x.counts | everywhere, x.stored | everywhere, type)
+
+    def power(self, x: Value, y: Value) -> Value:
+        is_whole = not y.type and y.values.item() in range(9)
+        type = x.type if is_whole else common_type(x, y)
+        everywhere = bool(y.type) or y.values.item() <= 0
+        flags = x.counts | everywhere, x.stored | everywhere
+        type = "double" if type in INTEGERS and not is_whole else type
+        return self.make(x.labels | y.labels, x.values**y.values, *flags, type)
+
+    def function_of_two(self, name: str, x: Value, y: Value) -> Value:
+        labels, values, type = (
+            x.labels | y.labels,
+            OF_TWO[name](x.values, y.values),
+            common_type(x, y),
+        )
+        if name == "mod":
+            return self.make(labels, np.where(x.stored, values, 0), x.stored, x.stored, type)
+        type = "double" if type in INTEGERS else type
+        if name == "complex":
+            type = "complex<float>" if type == "float" else "complex"
+        return self.make(labels, values, x.counts | y.counts, x.stored | y.stored, type)
+
     def evaluate(self, node: Node, outside: set[str]) -> Value:
         if node.op == "access":
             return self.read(node)
         if node.op == "number":
-            type = "complex" if isinstance(node.number, complex) else None
+            type = "imaginary" if isinstance(node.number, complex) else None
             return self.make(set(), node.number, True, True, type)
         if node.op == "label":
             return self.make(node.name, self.place(node.name), True, True, "long")
@@ -323,40 +389,54 @@ class Oracle:
         if node.op in CONDITIONS:
             holds = CONDITIONS[node.op](x.values, rest[0].values)
             return self.make(x.labels | rest[0].labels, holds, holds, holds, "int")
+        if node.op == "not":
+            return self.make(x.labels, x.values == 0, x.values == 0, x.values == 0, "int")
         if node.op == "where":
             return self.where(x, *rest)
         if node.op == "pow":
-            return self.make(x.labels, x.values ** rest[0].values, x.counts, x.stored, x.type)
+            return self.power(x, rest[0])
+        if node.op in OF_TWO:
+            return self.function_of_two(node.op, x, rest[0])
         if node.op in ("min", "max") and rest[0].type is None:
             result = self.add(node.op, x, rest[0])
             stays_zero = MULS[node.op](0, rest[0].values).item() == 0
             return replace(result, counts=x.counts, stored=x.stored) if stays_zero else result
         if rest:
             return self.add(node.op, x, rest[0])
-        values = FUNCTIONS[node.op](x.values)
-        element = x.type
-        if (
-            node.op in ("abs", "real", "imag")
-            if element == "complex"
-            else element in INTEGERS and node.op not in EXACT
-        ):
-            element = "double"
-        # Rounding decides the sine of a large number.
-        if node.op in ("sin", "cos") or (x.type == "complex" and node.op not in EXACT):
-            values = np.where(abs(x.values) < 8, values, np.nan)
-        values = np.where(np.isnan(x.values), np.nan, values)
-        everywhere = node.op in ("exp", "cos")
-        return self.make(x.labels, values, x.counts | everywhere, x.stored | everywhere, element)
+        return self.function(node.op, x)
 
     def value_of(self, node: Node, kept: set[str]) -> Value:
         with np.errstate(all="ignore"):
             return self.terms(node, kept, set(LABELS) - kept)
+
+    def scatter(self, target: Node, op: str, x: Value) -> None:
+        """With `=`, no two values have the same place."""
+        tensor, shape = self.tensors[target.name], self.shape(target.labels())
+        places = [np.broadcast_to(self.place(s), shape) for s in target.subscripts]
+        inside = np.ones(shape, bool)
+        for place, size in zip(places, tensor.values.shape, strict=True):
+            inside &= (place >= 0) & (place < size)
+        at = tuple(place[inside] for place in places)
+        values, counts, stored = (
+            np.broadcast_to(array, shape)[inside] for array in (x.values, x.counts, x.stored)
+        )
+        if tensor.format != "Dense":
+            values = np.where(stored, values, np.where(counts, np.nan, 0))
+        if op == "=":
+            tensor.values[at] = 0
+        with np.errstate(all="ignore"):
+            np.add.at(tensor.values, at, -values if op == "-=" else values)
+        np.logical_or.at(tensor.stored, at, stored)
+        tensor.values[~tensor.stored] = 0
+        tensor.stored = filled_out(tensor.stored, tensor.format)
 
     def assign(
         self, target: Node, op: str, node: Node, mask: str | None = None, complement: bool = False
     ) -> None:
         tensor = self.tensors[target.name]
         x = self.value_of(node, target.labels())
+        if any(isinstance(subscript, Computed) for subscript in target.subscripts):
+            return self.scatter(target, op, x)
         if mask:
             m = self.read(replace(target, name=mask))
             allows = (

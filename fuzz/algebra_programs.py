@@ -14,9 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fuzz import algebra_oracle as oracle
 from fuzz.algebra_oracle import Computed, Node, Oracle, Tensor
 
-DTYPES = dict(zip(oracle.TYPES, ["i4", "i8", "f4", "f8", "c16"], strict=True))
+DTYPES = {"int": "i4", "long": "i8", "float": "f4", "double": "f8",
+          "complex": "c16", "complex<float>": "c8"}  # fmt: skip
 MIXES = [["double"], ["double"], ["float"], ["int"], ["int", "float", "double"],
-         ["complex"], ["int", "double", "complex"]]  # fmt: skip
+         ["complex"], ["int", "double", "complex"],
+         ["float", "complex<float>"], ["int", "long"]]  # fmt: skip
 FORMATS = {
     0: ["Dense"],
     1: ["Dense", "CSF", "COO"],
@@ -66,6 +68,7 @@ class Program:
             self.range = (0, self.sizes["n"], 1)
         self.is_static = draw.random() < 0.2
         self.types = draw.choice(MIXES)
+        self.has_complex = any(type in oracle.COMPLEX for type in self.types)
         # Blocks meet blocks, and dense temporaries sparse operands, only if few formats are in use.
         few = [["BCSR(2,2)"] * 4 + ["CSR"], ["CSR", "Dense"]]
         self.formats = FORMATS | {2: draw.choice([FORMATS[2]] * 4 + few)}
@@ -91,7 +94,7 @@ class Program:
         if kinds and self.random.random() < 0.5:
             stored[self.random.randrange(shape[0])] = False
         values = np.where(stored, self.numbers.integers(-3, 4, shape), 0).astype(float)
-        if type == "complex":
+        if type in oracle.COMPLEX:
             values = np.asarray(values + 1j * stored * self.numbers.integers(-2, 3, shape))
         group[name] = Tensor(values, oracle.filled_out(stored, format), type, format)
         self.oracle.tensors[name] = copy.deepcopy(group[name])
@@ -118,9 +121,9 @@ class Program:
         ]
         return tuple(subscripts), tuple(KINDS[label] for label in labels)
 
-    def draw_table(self, kind: str) -> str:
+    def draw_table(self, kind: str, is_permutation: bool = False) -> str:
         name, size = self.draw_input((kind,)), self.sizes[kind]
-        places = self.numbers.integers(size, size=size).astype(float)
+        places = self.numbers.choice(size, size, replace=not is_permutation).astype(float)
         self.oracle.tensors[name] = Tensor(places, np.ones(size, bool), "int", "Dense")
         self.inputs[name] = copy.deepcopy(self.oracle.tensors[name])
         return name
@@ -130,40 +133,65 @@ class Program:
         subscripts, kinds = self.draw_subscripts(pool, [1, 2, 2])
         return Node("access", name=self.draw_input(kinds), subscripts=subscripts)
 
-    def draw_computed(self, pool: list[str]) -> Node:
+    def draw_places(self, subscripts: oracle.Subscripts, are_distinct: bool) -> oracle.Subscripts:
         def changed(label: Any) -> Any:
             if isinstance(label, int) or self.random.random() < 0.3:
                 return label
-            if self.random.random() < 0.4:
-                return Computed(label, table=self.draw_table(KINDS[label]))
+            if self.random.random() < 0.5:
+                return Computed(label, table=self.draw_table(KINDS[label], are_distinct))
             return Computed(label, self.random.choice([-2, -1, 1, 3]))
 
-        access = self.draw_given(pool)
-        return replace(access, subscripts=tuple(map(changed, access.subscripts)))
+        return tuple(map(changed, subscripts))
+
+    def draw_computed(self, pool: list[str]) -> Node:
+        draw, access = self.random, self.draw_given(pool)
+        if draw.random() < 0.75:
+            return replace(access, subscripts=self.draw_places(access.subscripts, False))
+        # A window, as of a convolution, beside a tensor that gives its labels their sizes.
+        labels = tuple(draw.sample(pool, min(len(pool), draw.choice([1, 2]))))
+        window = Computed(labels[0], draw.choice([-1, 0, 1]), "", draw.choice([1, 2]), *labels[1:])
+        weights = self.draw_input(tuple(KINDS[label] for label in labels))
+        access.subscripts = (*access.subscripts[:-1], window)
+        return Node("*", (access, Node("access", name=weights, subscripts=labels)))
+
+    def draw_sensitive(self, pool: list[str]) -> Node:
+        """A function that would magnify a rounding error, of exact numbers."""
+        draw, x = self.random, self.draw_given(pool)
+        op = draw.choice([*oracle.SENSITIVE, "mod", "mod", "atan2", "pow", "pow", "complex"])
+        x = x if op in oracle.TAKE_COMPLEX else self.ordered(x)
+        if op in oracle.SENSITIVE:
+            return Node(op, (draw.choice([x, Node("*", (x, Node("number", number=0.25)))]),))
+        numbers = {"mod": [2, -3, 1.5], "pow": [0, 0.5, -1, 1.5]}.get(op)
+        if numbers and draw.random() < 0.5:
+            return Node(op, (x, Node("number", number=draw.choice(numbers))))
+        op = "atan2" if op == "complex" and not self.has_complex else op
+        return Node(op, (x, self.ordered(self.draw_given(pool))))
 
     def ordered(self, node: Node) -> Node:
         """For what takes no complex number."""
-        return (
-            Node(self.random.choice(["real", "imag"]), (node,)) if "complex" in self.types else node
-        )
+        return Node(self.random.choice(["real", "imag"]), (node,)) if self.has_complex else node
 
     def draw_condition(self, pool: list[str]) -> Node:
-        draw, op = self.random, self.random.choice(list(oracle.CONDITIONS))
+        draw, op = self.random, self.random.choice([*oracle.CONDITIONS, "not"])
+        if op == "not":
+            return Node(op, (draw.choice([self.draw_given, self.draw_condition])(pool),))
         if op in ("and", "or"):
             return Node(op, (self.draw_given(pool), self.draw_condition(pool)))
         x = self.draw_given(pool)
-        others = [Node("number", number=draw.choice([0, 1, 2])), self.draw_given(pool)]
+        others = [Node("number", number=draw.choice([0, 1, 2, np.inf])), self.draw_given(pool)]
         y = draw.choice(others + [Node("label", name=label) for label in sorted(x.labels())])
         return Node(op, (x, y) if op in ("==", "!=") else (self.ordered(x), self.ordered(y)))
 
     def draw_special(self, pool: list[str], size: int) -> Node:
         """Conditions, coordinates and computed subscripts."""
         draw = self.random
-        op = draw.choice(["if", "where", "where", "at", "at", "at", "label", "arg", "secondi"])
+        op = draw.choice(["if", "label", "arg", "@", *["where", "function"] * 2, *["at"] * 3])
+        if op == "function":
+            return self.draw_sensitive(pool)
         if op == "if":
             return self.draw_condition(pool)
         if op == "where":
-            other = draw.choice([Node("number", number=draw.choice([0, 0, 2])), None])
+            other = draw.choice([Node("number", number=draw.choice([0, 0, 2, np.inf])), None])
             sides = self.draw_expression(pool, size), other or self.draw_access(pool)
             return Node(op, (self.draw_condition(pool), *sides[:: draw.choice([1, -1])]))
         x = self.draw_given(pool)
@@ -172,8 +200,10 @@ class Program:
         label = draw.choice(sorted(x.labels()))
         if op == "label":
             return Node(draw.choice(["+", "*", ".*"]), (x, Node("label", name=label)))
-        if op == "secondi":
-            return Node("@", (self.draw_given(pool), x), semiring=(draw.choice(["min", "+"]), op))
+        if op == "@":
+            add, mul = draw.choice(["min", "max", "+"]), draw.choice(oracle.COORDINATES)
+            sides = x, self.draw_given(pool)
+            return Node(op, sides[:: 1 if mul.startswith("first") else -1], semiring=(add, mul))
         x = draw.choice([self.ordered(x), Node("stored", (self.ordered(x),))])
         return Node(draw.choice(["argmin", "argmax"]), (x,), subscripts=(label,))
 
@@ -198,7 +228,7 @@ class Program:
 
     def draw_expression(self, pool: list[str], size: int) -> Node:
         draw = self.random
-        if size <= 2 and draw.random() < 0.12:
+        if size <= 2 and draw.random() < 0.16:
             return self.draw_special(pool, 1)
         if size == 1 and draw.random() < 0.85:
             return self.draw_access(pool)
@@ -212,7 +242,7 @@ class Program:
             operand = self.draw_expression(pool, size)
             if op in ("MIN", "MAX", "min", "max", "tanh"):
                 operand = self.ordered(operand)
-            if op in ("MIN", "MAX") and operand.labels() and draw.random() < 0.4:
+            if op in ("SUM", "MIN", "MAX") and operand.labels() and draw.random() < 0.4:
                 labels = (draw.choice(sorted(operand.labels())),)
                 return Node(op, (Node("stored", (operand,)),), subscripts=labels)
             if op in ("SUM", "MIN", "MAX"):
@@ -222,7 +252,7 @@ class Program:
             if op in oracle.FUNCTIONS:
                 return Node(op, (operand,))
             numbers: list[complex] = [2, 3] if op == "pow" else [2, 0, 1, 0.5, 3]
-            numbers += [2j] * (op in "*+/" and "complex" in self.types)
+            numbers += [2j] * (op in "*+/" and self.has_complex)
             operands = (operand, Node("number", number=draw.choice(numbers)))
             return Node(op, operands[:: draw.choice([1, -1]) if op in ("*", "+") else 1])
         op = draw.choice(
@@ -251,7 +281,7 @@ class Program:
             for name, tensor in (self.results if self.chained else {}).items()
             if self.kinds[name] == kinds
             and (tensor.type not in oracle.INTEGERS or type == tensor.type)
-            and (tensor.type == "complex" or type != "complex")
+            and (tensor.type in oracle.COMPLEX or type not in oracle.COMPLEX)
         ]
         is_update = draw.random() < 0.3
         target.name = (
@@ -260,7 +290,11 @@ class Program:
             else self.declare(self.results, kinds, type, 0.4 * is_update)
         )
         statement = Statement(target, draw.choice(["=", "+=", "-="]) if is_update else "=", value)
-        if kinds and draw.random() < 0.25:
+        if target.labels() and "p" not in pool and draw.random() < 0.15:
+            if statement.op == "=" and self.results[target.name].format != "Dense":
+                statement.op = "+="
+            target.subscripts = self.draw_places(subscripts, statement.op == "=")
+        elif kinds and draw.random() < 0.25:
             statement.mask, statement.complement = self.draw_input(kinds), draw.random() < 0.3
             statement.method = draw.choice(["", "", ",push", ",pull", ",auto"])
         if self.chained and draw.random() < 0.15:
