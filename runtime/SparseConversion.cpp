@@ -5,6 +5,7 @@
 #include "runtime/Context.h"
 #include "runtime/ElementTypes.h"
 #include "runtime/SparseParts.h"
+#include "runtime/SparseReordering.h"
 #include "runtime/SparseStorage.h"
 
 using namespace tenon;
@@ -97,7 +98,7 @@ struct SortedEntries {
 
 extern "C" {
 
-/// Gives the address of the SortedEntries, or 0, as an index.
+/// Gives the address of what it keeps for the second call, or 0, as an index.
 int64_t tenon_measure_conversion(Context *context, const SparseView *from,
                                  SparseView *to) {
   if (isTransposition(*from, *to)) {
@@ -105,6 +106,8 @@ int64_t tenon_measure_conversion(Context *context, const SparseView *from,
     to->levels[1].coordinates.count = to->values.count = from->values.count;
     return 0;
   }
+  if (isReordering(*from, *to))
+    return int64_t(uintptr_t(measureReordering(*context, *from, *to)));
   Entries entries;
   TenonStatus status =
       entries.list(*from) ? entries.arrange(*to) : TENON_OUT_OF_MEMORY;
@@ -141,6 +144,8 @@ void tenon_finish_conversion(Context *context, const SparseView *from,
         transpose<Index, Bits>(*context, *from, *to);
       });
     });
+  if (isReordering(*from, *to))
+    return finishReordering(*context, *from, *to, kept);
   Entries borrowed;
   borrowed.rank = to->format.rank;
   borrowed.type = to->type;
