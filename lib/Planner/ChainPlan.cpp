@@ -138,6 +138,13 @@ private:
     for (unsigned operand : {product->left, product->right, number})
       cost += kStoreDense * operands[operand].volume(chain.sizes) +
               (operand == number ? 0 : costApart(operand));
+    // A matrix times a vector adds up the lanes of each row.
+    const StoredOperand &result = product->result;
+    for (unsigned operand : {product->left, product->right})
+      if (const StoredOperand &input = operands[operand];
+          input.labels() == labelsOf(*product) && !input.levels.empty() &&
+          !result.has(input.levels.back().label))
+        cost += kSumLanes * result.volume(chain.sizes);
     return cost + kTiledTerm * volumeOf(labelsOf(*product), chain.sizes);
   }
 

@@ -21,16 +21,17 @@ inline constexpr double kListEnd = 4, kSumLanes = 3;
 /// operand; reading one across its rows; adding to memory and not a register.
 inline constexpr double kMergeStep = 2, kLoad = 0.25, kStrided = 2,
                         kAddToMemory = 2;
-/// Searching a long list for a coordinate of a short one.
-inline constexpr int kSearch = 24;
+/// Searching a long list for a coordinate of a short one: at least, and for
+/// each halving of the list.
+inline constexpr int kSearch = 24, kHalving = 5;
 /// The share of a row's additions that a mask lets through.
 inline constexpr double kPastMask = 0.125;
 /// The elements in a vector, and in all those that hold a part of a row.
 inline constexpr double kLanes = 8, kRowInRegisters = 32;
 
 /// For each entry: storing it in a sparse tensor; transposing compressed rows;
-/// any other change of format, which sorts on one thread.
-inline constexpr double kStoreSparse = 6, kTranspose = 8, kSort = 80;
+/// any other change of format, which sorts.
+inline constexpr double kStoreSparse = 6, kTranspose = 8, kSort = 32;
 /// For each element that a dense tensor passes through memory.
 inline constexpr double kStoreDense = 0.5;
 /// For each term of a dense product, in Linalg's register tiles.

@@ -26,6 +26,8 @@ struct Visits {
   bool isListed = false;
   /// Whether it is the same list throughout the enclosing loop.
   bool isInvariant = false;
+  /// If so, each visit's share of the steps that scatter it for lookups.
+  double scattering = 0;
 };
 
 /// What the loops so far come to.
@@ -70,7 +72,7 @@ double conversionCost(const StoredOperand &operand, const Sizes &sizes) {
 
 class Planner {
 public:
-  explicit Planner(const Sizes &sizes) : sizes(sizes) {}
+  explicit Planner(const Sizes &sizes) : sizes(sizes), hits(sizes) {}
 
   /// `outer` are loops that are already there.
   LoopPlan best(const PlannedStatement &statement, Order outer,
@@ -241,8 +243,13 @@ private:
         operand.levels[0].isDense && first >= 0 && contains(outer, first))
       parents = std::max(parents, sizes[first]);
     double count = distinct(operand, outer, label) / parents;
+    double repeats = 1;
+    for (auto loop = outer.rbegin();
+         loop != outer.rend() && !operand.has(*loop); ++loop)
+      repeats *= hits[*loop];
     return {count, count, true,
-            isLast && !outer.empty() && !operand.has(outer.back())};
+            isLast && !outer.empty() && !operand.has(outer.back()),
+            kAddToMemory * count / std::max(repeats, 1.0)};
   }
 
   Visits visitsOf(const PlannedStatement &statement, const LoopPlan *plan,
@@ -281,11 +288,12 @@ private:
     auto both = [](Visits a, Visits b) -> Visits {
       if (!a.isListed || !b.isListed)
         return a.isListed ? a : b.isListed || b.hits < a.hits ? b : a;
-      double steps = a.isInvariant ? b.steps
-                     : b.isInvariant
-                         ? a.steps
-                         : std::min(kMergeStep * (a.steps + b.steps),
-                                    kSearch * std::min(a.steps, b.steps));
+      auto [fewer, more] = std::minmax(a.steps, b.steps);
+      double search = std::max<double>(kSearch, kHalving * std::log2(more + 1));
+      double steps = a.isInvariant   ? b.steps + a.scattering
+                     : b.isInvariant ? a.steps + b.scattering
+                                     : std::min(kMergeStep * (fewer + more),
+                                                search * fewer);
       return {std::min(a.hits, b.hits) / 2, steps, true};
     };
     auto either = [&](Visits a, Visits b) -> Visits {
@@ -345,7 +353,7 @@ private:
           plan.cost += kSumLanes * here.visits;
       }
       plan.cost += here.visits * loop.steps * here.vectors;
-      here.visits *= loop.hits;
+      here.visits *= hits[label] = loop.hits;
     }
     plan.terms = here.visits;
 
@@ -416,7 +424,9 @@ private:
     // Threads share out the first loop. A reduction there needs copies of the
     // result, and a dense row there has each of them read all the entries.
     int first = plan.order[0];
-    if (!target.levels.empty() && first == vectorLabel)
+    if (sizes[first] < 2 && plan.order.size() > 1)
+      cost += plan.cost;
+    else if (!target.levels.empty() && first == vectorLabel)
       cost += plan.cost / (sizes[first] < kRowInRegisters ? 1 : 2);
     else if (!target.levels.empty() && !isKept(first))
       cost += std::min(plan.cost / 2,
@@ -448,6 +458,8 @@ private:
   }
 
   const Sizes &sizes;
+  /// By label: for each visit of its loop, in the plan that is being weighed.
+  Sizes hits;
   std::map<std::tuple<const PlannedStatement *, std::vector<int>, Surroundings,
                       Placement>,
            LoopPlan>

@@ -21,6 +21,8 @@ Operands = Mapping[str, tuple[Storage, Arrays]]
 _TOO_SMALL_TO_PLAN = 256
 # Calls with exact sizes that a kernel remembers, to find their variant at once.
 _MOST_CALLS = 1024
+# An access, a mask, or a result of rank 0.
+_TENSOR = re.compile(r"\w\s*\[|\]\s*<|\w\s*[-+]?=(?!=)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +78,7 @@ class Kernel:
         self.statements, self.formats = statements, dict(formats)
         self._options, self._threads = tuple(options), check_threads(threads)
         # One result of one product of two tensors leaves little to choose.
-        self._plans = plans and len(re.findall(r"\w\s*\[|\]\s*<", statements)) > 3
+        self._plans = plans and len(_TENSOR.findall(statements)) > 3
         self._variants: dict[tuple[str, ...], _Variant] = {}
         self._calls: dict[object, _Variant] = {}
         self._latest: _Variant | None = None

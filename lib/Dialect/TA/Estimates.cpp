@@ -28,6 +28,9 @@ static std::optional<double> typicalNumber(Value number) {
     std::optional<int64_t> axis = dim.getConstantIndex();
     return axis ? hintedSize(hinted(dim.getSource()), *axis) : std::nullopt;
   }
+  if (isa_and_nonnull<arith::MinSIOp>(op))
+    return Scalar(op->getOperand(1)).constantInteger() == 1 ? std::optional(1)
+                                                            : std::nullopt;
   // Ranges, borders and blocks have sizes that differ from those by constants.
   if (!isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::DivSIOp,
                        arith::MaxSIOp>(op))

@@ -31,6 +31,7 @@ public:
       affordable |= affordableLabels(factor);
       width = std::max(width, indexWidthOf(factor.tensor.getType()));
     }
+    affordable |= shortLabels();
     for (Operand &factor : factors)
       sumOwnLabels(factor);
     std::vector<planner::PlannedProduct> products = planChain(planned());
@@ -71,6 +72,17 @@ private:
     return op->getResult(0);
   }
 
+  /// Those that are known to be no longer than some factor has entries.
+  LabelSet shortLabels() {
+    planner::Chain chain = planned();
+    LabelSet labels = 0;
+    for (const planner::StoredOperand &factor : chain.factors)
+      for (auto [label, size] : llvm::enumerate(chain.sizes))
+        if (chain.knowsSizes && size <= factor.entries)
+          labels |= setOf(label);
+    return labels;
+  }
+
   /// Sums a factor over the labels that nothing else has, before the labels of
   /// other factors would repeat that work.
   void sumOwnLabels(Operand &factor) {
@@ -78,12 +90,20 @@ private:
     for (const Operand &other : factors)
       others |= &other == &factor ? 0 : setOf(other.labels);
     LabelSet kept = own & (others | setOf(result.labels));
-    // Only a sparse tensor can say that it has no terms.
     if (kept == own || !(others & ~own) ||
-        (isExact() && (!kept || !isSparse(factor.tensor))))
+        (isExact() && (!kept || sizes.size() == 64)))
       return;
-    Layout layout =
-        intermediateLayout(factor, listOf(kept), affordable, isExact());
+    Labels order = listOf(kept);
+    // A dense sum cannot say that it has no terms, so it gets a label that is
+    // empty in that case, and otherwise has one coordinate.
+    if (isExact() && !isSparse(factor.tensor)) {
+      Scalar terms = indexConstant(1);
+      for (unsigned label : listOf(own & ~kept))
+        terms = terms * sizes[label];
+      if (!(terms.constantInteger() > 0))
+        order.insert(order.begin(), addLabel(min(terms, 1)));
+    }
+    Layout layout = intermediateLayout(factor, order, affordable, isExact());
     if (!isExact() && isBetterDense(factor, layout))
       layout.format = Format::dense(layout.labels.size());
     SmallVector<Operand> inputs{factor};
@@ -153,7 +173,8 @@ private:
       return true;
     if (inner->hasAttr(kLoose))
       return !isTimedApart(inner, last);
-    return !isSparse(inner.getType()) && !isExact() &&
+    // A declared tensor has zeros where a sparse factor would have no terms.
+    return !describe(inner).touchesSparse() && !isExact() &&
            !isTimedApart(inner, last);
   }
 

@@ -12,15 +12,15 @@ using Kind = Expression::Kind;
 
 /// `A[i,j] * B[j,k] / s[j]` as `(A[i,j] / s[j]) * B[j,k]`, where the quotient
 /// is summed further or is a factor itself. A division that comes last stays
-/// there, since it is then made once for each result.
+/// there, after all the sums, since it is then made once for each result.
 std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
                                             LabelSet outside, bool exact,
                                             LabelSet summed) {
   const Expression &divisor = quotient.operands[1];
   LabelSet own = labelsOf(divisor);
   Kind dividend = quotient.operands[0].kind;
-  if ((dividend != Kind::Multiply && dividend != Kind::Access) ||
-      !((own & summed) || llvm::is_contained(factors, &quotient)))
+  bool comesLast = !(own & summed) && !llvm::is_contained(factors, &quotient);
+  if (dividend != Kind::Multiply && (dividend != Kind::Access || comesLast))
     return std::nullopt;
   // Integers would be truncated at another place.
   std::function<bool(const Expression &)> hasIntegers =
@@ -35,6 +35,14 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
       };
   if (hasIntegers(quotient.operands[0]))
     return std::nullopt;
+  if (comesLast) {
+    Term sum =
+        terms.sum(evaluate(quotient.operands[0], outside | own, true, summed),
+                  summed, true);
+    return terms.divide(
+        sum,
+        evaluate(divisor, outside | labelsOf(quotient.operands[0]), false));
+  }
 
   Expression product = quotient.operands[0], *smallest = nullptr;
   int count = 0;

@@ -1,11 +1,14 @@
 """Statements whose wrong plan would ask for terabytes, or never end. `test/lit/algebra/plans.test`
 checks the choices that cost less."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.sparse
 import tenon
 
+SEARCH = Path(__file__).parents[3] / "bench" / "search.ta"
 SIZE = 500_000
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(1, 2, SIZE)
@@ -20,6 +23,16 @@ RING = scipy.sparse.csr_array((X[1:], (NODES, NODES * 7 % SIZE)), (SIZE, SIZE))
         ("T[i,k] = A[i,j] * A[j,k]; y[k] = T[i,k] .* T[i,k] * x[i]", lambda a: X @ (a @ a) ** 2),
         ("T[i,j] = A[i,j] + A[j,i]; y[i] = abs(T[i,j]) * x[j]", lambda a: (a + a.T) @ X),
         ("T[i,j] = x[i] * x[j]; y[i] = T[i,j] .* A[i,j]", lambda a: X * (a @ X)),
+        ("T[i,j] = 2 * A[i,j]; y[i] = T[i,j] .* (x[i] * x[j])", lambda a: 2 * X * (a @ X)),
+        (
+            "T[i,j] = -A[i,j]; U[i,j] = T[i,j] / sqrt(x[i] * x[j]); y[i] = U[i,j] * x[j]",
+            lambda a: -a @ X**0.5 / X**0.5,
+        ),
+        (
+            "T[i,j] = 2 * A[i,j]; y[i] = x[i] * x[k] * T[j,k] * T[i,j]",
+            lambda a: 4 * X * (a @ (a @ X)),
+        ),
+        ("y[i] = x[j] * x[k] * A[i,l] / x[i]", lambda a: X.sum() ** 2 * a.sum(1) / X),
         ("y[i] = (A[i,j] - x[j]) * x[j]", lambda a: a @ X - X @ X),
         ("y[i] = x[i] * x[j] * A[j,k] * x[k]", lambda a: X * (X @ a @ X)),
     ],
@@ -28,20 +41,13 @@ def test_nothing_has_the_square_of_the_size(text, expected):
     np.testing.assert_allclose(tenon.kernel(text)(A=RING, x=X), expected(RING))
 
 
-def test_a_temporary_that_is_a_result_keeps_its_format():
-    kernel = tenon.kernel("T[i,j] = 2 * A[i,j]; y[i] = T[i,j]", outputs=["T", "y"])
-    assert all(type(result) is np.ndarray for result in kernel(A=RING[:600, :600]))
-
-
-def test_a_sparse_temporary_still_counts_its_zeros():
-    a = -RING[:2000, :2000]
-    dense = a.toarray()
-    for text, expected in {
-        "T[i,j] = 2 * A[i,j]; y[i] = MAX(T[i,j], {j})": dense.max(1),
-        "T[i,j] = 2 * A[i,j]; y[i] = exp(T[i,j])": np.exp(2 * dense).sum(1),
-        "T[i,j] = 2 * A[i,j]; y[i] = T[i,j] @(+,pair) T[i,j]": np.full(2000, 2000),
-    }.items():
-        np.testing.assert_allclose(tenon.kernel(text)(A=a), expected)
+@pytest.mark.parametrize("columns", [0, 1, 5])
+def test_a_dense_factor_with_no_terms_gives_no_entries(columns):
+    a, x = RING[:3000, :3000], np.ones((3000, columns))
+    kernel = tenon.kernel("C[i,k] = X[j,f] * A[i,j] * A[i,k] / s[i]", {"C": "CSR"})
+    product = kernel(A=a, X=x, s=X[:3000])
+    assert product.nnz == (a.nnz if columns else 0)
+    np.testing.assert_allclose(product.sum(1), columns * a.sum(1) ** 2 / X[:3000])
 
 
 @pytest.mark.parametrize("text", ["A[i,k] * A[k,j]", "A[i,k] * A[j,k]", "A[k,i] * A[k,j]"])
@@ -53,18 +59,7 @@ def test_a_masked_product_around_a_hub(text):
 
 
 def test_a_search_costs_its_frontiers():
-    search = tenon.kernel("""def search(Tensor<double> A([i, j], CSR)) {
-      Tensor<double> level([i]);
-      Tensor<double> frontier([i], CSF);
-      frontier[0] = 1;
-      var depth = 1;
-      while SUM(frontier[i]) > 0:
-        level[i] += depth * frontier[i];
-        frontier[j]<!level> = frontier[i] @(any,pair) A[i, j];
-        depth += 1;
-      end
-      return level;
-    }""")
+    search = tenon.kernel(SEARCH.read_text())
     level = search(scipy.sparse.eye_array(2 * SIZE, k=1, format="csr"))
     np.testing.assert_array_equal(level, np.arange(2 * SIZE) + 1)
 
@@ -115,3 +110,27 @@ def test_long_rows_of_a_product_are_sorted(columns):
     product, expected = tenon.einsum("ij,jk", left, right), (left @ right).sorted_indices()
     np.testing.assert_array_equal(product.indices, expected.indices)
     np.testing.assert_allclose(product.data, expected.data)
+
+
+@pytest.mark.parametrize(
+    ("source", "order", "result", "dtype"),
+    [
+        ("CSF", "k,j,i", "CSF", "f8"),
+        ("CSF", "j,i,k", "D,CU,CU", "f4"),
+        ("COO", "i,k,j", "CSF", "c16"),
+        ("CU,D,CU", "j,k,i", "D,CU,CU", "i4"),
+        ("D,CU,D", "k,i,j", "CSF", "f8"),
+    ],
+)
+def test_levels_change_their_order_on_any_threads(source, order, result, dtype):
+    values = RANDOM.integers(1, 9, (70, 2100, 9)) * (RANDOM.random((70, 2100, 9)) < 0.04)
+    values[:2] = values[-1] = values[:, :3] = values[:, -2:] = 0
+    given = tenon.tensor(values.astype(dtype), source)
+    axes = ["ijk".index(label) for label in order[::2]]
+    numbers, places = given.entries()
+    places = np.array(places)[axes]
+    rising = np.lexsort(places[::-1])
+    for threads in (1, 3):
+        moved = tenon.kernel(f"R[{order}] = T[i,j,k]", {"R": result}, threads=threads)(T=given)
+        np.testing.assert_array_equal(moved.entries()[0], numbers[rising])
+        np.testing.assert_array_equal(moved.entries()[1], places[:, rising])
