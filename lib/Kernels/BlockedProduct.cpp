@@ -333,11 +333,26 @@ private:
               packedLeft, leftPlace(int64_t(row), step));
       });
     };
-    Scalar inVectors =
-        plan.copiesRows ? block.steps & -lanes : indexConstant(0);
-    if (plan.copiesRows)
+    if (plan.copiesRows) {
+      Scalar inVectors = block.steps & -lanes;
       copy(indexConstant(0), inVectors, lanes);
-    copy(inVectors, block.steps, 0);
+      return copy(inVectors, block.steps, 0);
+    }
+    // Rows that lie side by side are one vector at each step.
+    Scalar areAdjacent = constant(int(contiguousLoop(left, plan.rows) >= 0),
+                                  builder().getI1Type());
+    for (auto [row, start] : llvm::enumerate(starts))
+      areAdjacent = areAdjacent && start == starts[0] + int64_t(row);
+    auto copyAcross = [&] {
+      forLoop(indexConstant(0), block.steps, 1, [&](Scalar step) {
+        storeVector(loadVector(around.memoryOf(left.buffer),
+                               starts[0] + loadVector(leftOffsets, step, 0),
+                               plan.height),
+                    packedLeft, leftPlace(0, step));
+      });
+    };
+    ifThen(areAdjacent, copyAcross,
+           [&] { copy(indexConstant(0), block.steps, 0); });
   }
 
   /// Packs one tile of rows, and multiplies it by each panel. A row past the

@@ -50,6 +50,13 @@ BlockedPlan planBlocked(const FlatStage &stage, const Target &target) {
   for (SmallVector<int> *loops : {&plan.outer, &plan.rows, &plan.columns})
     sortByStep(*loops, stage.result().address);
 
+  // Half of a wide tile would be idle, so a few columns get a taller one.
+  if (plan.vectors >= 4 &&
+      2 * typical(stage.count(plan.columns)) <= plan.width()) {
+    plan.vectors /= 2;
+    plan.height += 2;
+  }
+
   // The depth follows the left operand through memory if that is contiguous
   // along it, and otherwise the right one.
   plan.depth = stage.reductionLoops();
