@@ -199,7 +199,12 @@ class Program:
             return self.draw_computed(pool)
         label = draw.choice(sorted(x.labels()))
         if op == "label":
-            return Node(draw.choice(["+", "*", ".*"]), (x, Node("label", name=label)))
+            y = Node("label", name=label)
+            if others := sorted(x.labels() - {label}):
+                place = Node("label", name=draw.choice(others))
+                place = draw.choice([place, Node("+", (place, Node("number", number=1)))])
+                y = draw.choice([y, Node("==", (y, place)), Node("==", (place, y))])
+            return Node(draw.choice(["+", "*", ".*"]), (x, y))
         if op == "@":
             add, mul = draw.choice(["min", "max", "+"]), draw.choice(oracle.COORDINATES)
             sides = x, self.draw_given(pool)

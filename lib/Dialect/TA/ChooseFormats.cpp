@@ -45,6 +45,16 @@ bool mayDropZeros(Operation *op) {
   return addsOrMaps(op) && (!isSparse(op->getResult(0)) || op->hasAttr(kLoose));
 }
 
+/// Whether it is a minimum or maximum in which every element takes part.
+bool isFullExtremum(Operation *op) {
+  auto extremum = dyn_cast<ReduceOp>(op);
+  return extremum && !isSparse(extremum.getType()) && !extremum.getAlpha() &&
+         llvm::is_contained({Reduction::Min, Reduction::Max},
+                            extremum.getReduction()) &&
+         Scalar(extremum.getBody().front().getTerminator()->getOperand(1))
+                 .constantInteger() == 1;
+}
+
 /// Whether it is a product that only goes on into another.
 bool isInnerLink(Operation *op) {
   return isa<MultOp>(op) && op->hasAttr(kIntermediate) && op->hasOneUse() &&
@@ -184,8 +194,9 @@ private:
     DenseMap<Operation *, Operation *> originals;
     for (auto [original, copy] : mapping.getOperationMap())
       originals[copy] = original;
-    SkippedZeros skipped = readMissingAsZeros(twin.op->getRegion(0).front(),
-                                              replaced, mayDropZeros(op));
+    SkippedZeros skipped =
+        readMissingAsZeros(twin.op->getRegion(0).front(), replaced,
+                           mayDropZeros(op) || isFullExtremum(op));
     if (skipped.showsSigns && twin.depth > 2)
       return std::nullopt;
     for (auto [use, isDivisor] : skipped.assumptions) {
@@ -197,6 +208,8 @@ private:
     if (Value alpha = describe(op).alpha)
       twin.isFaithful = twin.isFaithful && magnitudes.of(alpha, op).areFinite();
     eraseDeadOperations(twin.op);
+    if (isFullExtremum(op) && !isFullExtremum(twin.op))
+      twin.op = withDroppedZeros(mlir::cast<ReduceOp>(twin.op));
     return twin;
   }
 

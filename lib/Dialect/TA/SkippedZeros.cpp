@@ -106,4 +106,35 @@ SkippedZeros readMissingAsZeros(Block &body, ArrayRef<unsigned> inputs,
   return nonzero.skipped;
 }
 
+Operation *withDroppedZeros(ReduceOp extremum) {
+  Type real = builder().getF64Type();
+  Computation computation = describe(extremum);
+  const Labels &kept = computation.result.labels;
+  Scalar one = constant(1, real), all = one;
+  for (auto [label, size] : llvm::enumerate(computation.sizes))
+    if (!llvm::is_contained(kept, label))
+      all = all * cast(size, real);
+
+  auto count = mlir::cast<ReduceOp>(builder().clone(*extremum));
+  count.setReduction(Reduction::Add);
+  count.getResult().setType(extremum.getType().clone(real));
+  count.getBody().front().getTerminator()->setOperand(0, one);
+
+  Labels same = llvm::to_vector<4>(llvm::seq<unsigned>(kept.size()));
+  SmallVector<Value> inputs{extremum, count};
+  auto both = create<ElementwiseOp>(
+      extremum.getType(), inputs, extentsOf(extremum),
+      indexingMaps({{extremum, same}, {count, same}}, same, same.size()),
+      Value(), MaskMethod::Auto);
+  SmallVector<Element> in =
+      addElementArguments(both.getBody(), inputs, {true, true});
+  InBlock inside(&both.getBody().front());
+  Scalar found = in[0].value;
+  create<YieldOp>(select(in[1].value < all,
+                         reduce(extremum.getReduction(), found, 0), found)
+                      .value(),
+                  flag(true).value());
+  return both;
+}
+
 } // namespace tenon::ta

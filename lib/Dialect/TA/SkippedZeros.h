@@ -26,6 +26,10 @@ SkippedZeros readMissingAsZeros(mlir::Block &body,
                                 llvm::ArrayRef<unsigned> inputs,
                                 bool dropsZeros);
 
+/// For a minimum or maximum whose body has dropped zeros: builds the operation
+/// that gives its result with those zeros counted again.
+mlir::Operation *withDroppedZeros(ReduceOp extremum);
+
 } // namespace tenon::ta
 
 #endif // TENON_DIALECT_TA_SKIPPEDZEROS_H

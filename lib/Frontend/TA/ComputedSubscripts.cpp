@@ -228,6 +228,45 @@ Evaluator::Selection Evaluator::selectionFor(const Expression &access) {
   return selection;
 }
 
+/// In a statement on sparse tensors, `j == i + 1` and `j == p[i]` are
+/// selections, so that they cost one label's size and not the product of both.
+std::optional<Term> Evaluator::diagonalOf(const Expression &equality) {
+  bool hasSparse = false;
+  for (const Expression *part : statement)
+    part->walk([&](const Expression &access) {
+      auto found = emitter.variables.find(access.text);
+      hasSparse |=
+          access.kind == Kind::Access &&
+          (found != emitter.variables.end()
+               ? isSparse(found->second.value)
+               : emitter.program.settings.formats.contains(access.text));
+    });
+  for (int side : {1, 0}) {
+    const Expression &name = equality.operands[side],
+                     &other = equality.operands[1 - side];
+    if (!hasSparse || !isCoordinate(name))
+      continue;
+    unsigned label = sizedLabel(name.text, name.place);
+    LabelSet own = labelsOf(other);
+    if (llvm::popcount(own) != 1 || own == setOf(label) ||
+        (labels[label].declared && labels[label].declared->isRange))
+      continue;
+    Term place = terms.everywhere(evaluate(other, ~LabelSet(0), false));
+    if (place.isComplex())
+      continue;
+    Type word = builder().getI64Type();
+    Scalar length = cast(terms.sizes[label], word);
+    Term index = withBody(place, word, [=](Entry entry) {
+      Scalar at = convert(entry.value, word);
+      Scalar isInside = at.asUnsigned() < length &&
+                        cast(at, entry.value.type()) == entry.value;
+      return Entry{select(isInside, at, 0), isInside, isInside};
+    });
+    return selectionOf(index, label, builder().getI32Type());
+  }
+  return std::nullopt;
+}
+
 /// Slices a copy that has a border of zeros, as wide as the statement's
 /// furthest shift of that tensor.
 std::optional<Term> Evaluator::readShifted(const Expression &access,

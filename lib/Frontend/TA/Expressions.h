@@ -100,6 +100,7 @@ private:
   Term indexOf(const syntax::Expression &subscript, mlir::Value size,
                const std::string &tensor);
   Term selectionOf(Term index, unsigned label, mlir::Type element);
+  std::optional<Term> diagonalOf(const syntax::Expression &equality);
   Term readComputed(const syntax::Expression &access, bool exact);
   std::optional<Term> readShifted(const syntax::Expression &access,
                                   const Variable &tensor);

@@ -154,6 +154,9 @@ std::optional<Term> Evaluator::evaluateFunction(const Expression &call,
 
 Term Evaluator::evaluateCondition(const Expression &condition,
                                   LabelSet outside) {
+  if (condition.kind == Kind::Compare && condition.text == "==")
+    if (std::optional<Term> diagonal = diagonalOf(condition))
+      return *diagonal;
   // Only values count here, so neither operand's entries need be exact.
   Term x = evaluate(condition.operands[0], outside, false);
   if (condition.kind == Kind::Not)

@@ -6,7 +6,7 @@ import scipy.sparse
 import tenon
 
 DOUBLED = "T[i,j] = 2 * A[i,j]; "
-# With the dense `t`, the operands, and the pattern of `A`.
+# Each with its value in NumPy.
 READERS = {
     "y[i] = T[i,j] * x[j]": lambda t, x, d, f: (t * x).sum(1),
     "y[i] = T[i,j] / d[j]": lambda t, x, d, f: (t / d).sum(1),
@@ -19,6 +19,7 @@ READERS = {
     "U[i,j] = T[i,j] * x[i]; y[j] = tanh(U[i,j])": lambda t, x, d, f: np.tanh(t.T * x).sum(1),
     "U[i,j] = -T[i,j]; y[i] = exp(1 / U[i,j])": lambda t, x, d, f: np.exp(1 / -t).sum(1),
     "y[i] = MAX(T[i,j] * x[j], {j})": lambda t, x, d, f: (t * x).max(1),
+    "y = MIN(-abs(T[i,j]) .* d[j])": lambda t, x, d, f: (-abs(t) * d).min(),
     "y[i] = T[i,j] @(+,pair) T[i,j]": lambda t, x, d, f: np.full(len(x), len(x)),
 }
 
@@ -67,6 +68,13 @@ def test_a_sparse_result_stores_its_zeros_at_any_size(size):
         "C[i,j]<A> = T[j,i]": a.nnz,
     }.items():
         assert run(DOUBLED + text, {"C": "CSR"}, A=a).nnz == entries
+
+
+def test_a_full_row_has_no_zero_for_its_maximum():
+    a = matrix(300).tolil()
+    a[5] = 1
+    y = run(DOUBLED + "y[i] = MAX(-T[i,j], {j})", A=a.tocsr())
+    np.testing.assert_array_equal(y, np.where(np.arange(300) == 5, -2, 0))
 
 
 def test_a_dense_result_keeps_the_signs_of_zeros():
