@@ -218,6 +218,15 @@ bool TreeAnalysis::onlyLengthCounts(WorkspaceOp row) const {
          !deciding.contains(read.index);
 }
 
+bool TreeAnalysis::isDrained(WorkspaceOp row) const {
+  if (isa<TreeOp>(row->getParentOp()) || !onlyLengthCounts(row))
+    return false;
+  Value label = accesses[*soleRead(*this, row)].subscripts[0].index;
+  return size_t(depthOf(label)) == labelsAround(row).size() &&
+         loopsOf(label)->getBlock() == row->getBlock() &&
+         !ComputeOp(result).getReduction();
+}
+
 bool TreeAnalysis::takesListedOnly(WorkspaceOp row) const {
   ComputeOp writer = writerOf(row);
   Value label = targetOf(writer).subscripts[0].index;

@@ -41,6 +41,8 @@ public:
   }
   /// Whether each of the row's entries gives the result one, wherever it is.
   bool onlyLengthCounts(WorkspaceOp row) const;
+  /// Whether the one loop that reads the row visits each entry exactly once.
+  bool isDrained(WorkspaceOp row) const;
   /// Whether only coordinates that an operand lists get into the row.
   bool takesListedOnly(WorkspaceOp row) const;
 

@@ -17,6 +17,7 @@ Assembler::Assembler(Access target, ValueRange sizes, Scalar chunks)
       levels(format.rank) {}
 
 void Assembler::beginChunk(Scalar chunk) {
+  currentChunk = chunk;
   isWritten = Variable(ta::flag(false));
   for (auto [level, state] : llvm::enumerate(levels))
     if (format.levels[level].hasPositions())
@@ -126,6 +127,19 @@ void Assembler::writeRun(Scalar position, Scalar coordinates, Scalar value,
                          const Lanes &lanes) const {
   levels.back().coordinates.store(position, coordinates, lanes);
   values.store(position, value, lanes);
+}
+
+void Assembler::endRow(Scalar row, Scalar position) const {
+  levels[1].positions.store(row + 1, position);
+}
+
+/// A dense level has no count, so its place is free.
+Scalar Assembler::remembered(function_ref<Scalar()> find) const {
+  if (!isCounting())
+    return counts.load(countAt(currentChunk, 0)) != 0;
+  Scalar holds = find();
+  counts.store(countAt(currentChunk, 0), holds);
+  return holds;
 }
 
 void Assembler::allocate(bool writesAll) {

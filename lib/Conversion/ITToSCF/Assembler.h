@@ -37,6 +37,11 @@ public:
   Scalar reserveRun(Scalar length);
   void writeRun(Scalar position, Scalar coordinates, Scalar value,
                 const Lanes &lanes) const;
+  /// For a matrix of compressed rows whose entries were appended as runs.
+  void endRow(Scalar row, Scalar position) const;
+  /// A flag that the first run works out for each chunk, and the second reads.
+  /// The first level must be dense.
+  Scalar remembered(llvm::function_ref<Scalar()> find) const;
   void endChunk(Scalar chunk);
 
   bool isCounting() const { return !values.value(); }
@@ -71,7 +76,7 @@ private:
   mlir::Type element, index;
   llvm::SmallVector<Subscript, 4> subscripts;
   llvm::SmallVector<mlir::Value> sizes;
-  Scalar chunks;
+  Scalar chunks, currentChunk;
   Buffer counts, values;
   llvm::SmallVector<LevelState> levels;
   Variable isWritten;

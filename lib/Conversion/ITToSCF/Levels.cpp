@@ -55,6 +55,7 @@ public:
     return {positionsBefore(parent.position),
             positionsBefore(parent.position + 1)};
   }
+  Buffer starts() const override { return positions; }
   Scalar listCount() const override { return positions.length() - 1; }
   Scalar positionsBefore(Scalar parent) const override {
     return positions.loadIndex(parent);

@@ -19,6 +19,8 @@ struct Cursor {
   Scalar present;
   /// Whether the position is in the arrays even where they are not.
   bool isReadable = false;
+  /// Whether it has just taken a step in a merge of lists.
+  bool isMerged = false;
 };
 
 struct Range {
@@ -41,7 +43,9 @@ public:
   }
   /// The coordinates, where each step is a position and has a valid one.
   virtual Buffer list() const { return {}; }
-  /// How many lists that array holds; null if it does not say.
+  /// Where each of its lists starts, if an array says so.
+  virtual Buffer starts() const { return {}; }
+  /// How many lists there are; null if it does not say.
   virtual Scalar listCount() const { return {}; }
   /// Whether consecutive steps can have the same coordinate.
   virtual bool repeats() const { return false; }

@@ -23,6 +23,12 @@ static constexpr int64_t kRowRegisters = 8;
 static constexpr int64_t kCachedBytes = 4 << 20, kLinesAhead = 5,
                          kRowsAhead = 20;
 
+/// The same for a sparse operand with more than so many entries.
+static constexpr int64_t kCachedEntries = 1 << 18, kListsAhead = 8;
+
+/// Rows of so many cache lines gain by being read rotated.
+static constexpr int64_t kLineBytes = 64, kLeastRotated = 4;
+
 /// Arrays that are read from end to end are prefetched so many elements ahead.
 static constexpr int64_t kStepsAhead = 512;
 
@@ -87,8 +93,11 @@ void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
   Scope inner = scope;
   inner.place.isExhaustive &= merge.dense == Merge::Dense::Always;
   if (merge.drivers.empty())
-    return guard(loop.presence, inner,
-                 [&](Scope guarded) { emitDense(loop, guarded); });
+    return guard(loop.presence, inner, [&](Scope guarded) {
+      if (mayTakeRowsAtOnce(loop))
+        return emitRowsAtOnce(loop, guarded);
+      emitDense(loop, guarded);
+    });
 
   SmallVector<Driver> drivers;
   for (int access : merge.drivers) {
@@ -153,6 +162,43 @@ void Walker::emitDense(const Loop &loop, const Scope &scope) {
   });
 }
 
+/// A vector as wide as a cache line costs two loads unless it starts at one,
+/// which NumPy's arrays seldom do. So the rows that the innermost list picks
+/// are read line by line, rotated. Sums of lanes are taken by halves, and come
+/// out the same in any rotation, provided that the whole row has the same one.
+Value Walker::rotationFor(const Loop &loop, int64_t lanes) const {
+  if (vectorBytes != kLineBytes || operands.epilogue)
+    return {};
+  const Access *picked = nullptr;
+  int deepest = -1;
+  for (int number : loop.accesses) {
+    const Access &access = analysis.accesses[number];
+    if (isComplex(access.tensor))
+      return {};
+    if (!access.uses(loop.label) || isWorkspace(access.tensor) ||
+        Numbers(access.tensor).bytes() * lanes != kLineBytes)
+      continue;
+    for (const Subscript &row : access.subscripts)
+      if (depthOf(row.index) > deepest &&
+          llvm::any_of(analysis.accesses, [&](const Access &other) {
+            return other.lists(row.index);
+          })) {
+        picked = &access;
+        deepest = depthOf(row.index);
+      }
+  }
+  auto writesComplex = [](ComputeOp statement) {
+    return isComplex(statement.getTensors()[0]);
+  };
+  auto [begin, end] = loop.range;
+  Scalar isWhole = ((begin | end) & (kLeastRotated * lanes - 1)) == 0;
+  if (!picked || isWhole.constantInteger() == 0 ||
+      llvm::any_of(statementsInside(loop.nest), writesComplex))
+    return {};
+  return select(isWhole,
+                operands.tensors.at(picked->tensor)->values.misalignment(), 0);
+}
+
 /// Takes wide vectors while they fit, then narrower ones, then masked ones.
 /// Sums that are declared inside the loop become vectors, so a row of the
 /// result stays in registers while the loops inside run.
@@ -197,18 +243,25 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
       widths.push_back(registers);
   }
   Scalar next = loop.range.begin, end = loop.range.end;
+  Value rotation = rotationFor(loop, lanes);
   auto emitUpTo = [&](Scalar stop, int64_t width, bool isMasked) {
     if ((stop - next).constantInteger() != 0)
       shortLoop(next, stop, width, [&](Scalar first) {
-        inner.lanes = {width, isMasked ? firstLanes(end - first, width).value()
-                                       : Value()};
+        inner.lanes = {
+            width, isMasked ? firstLanes(end - first, width).value() : Value(),
+            rotation, lanes};
         emitIteration(loop, first, inner);
       });
     next = stop;
   };
+  auto wholeEnd = [&](int64_t width) { return next + ((end - next) & -width); };
   for (int64_t registers : widths)
-    emitUpTo(next + ((end - next) & -(registers * lanes)), registers * lanes,
-             false);
+    if (rotation && registers >= kLeastRotated)
+      emitUpTo(select(Scalar(rotation) != 0, wholeEnd(registers * lanes), next),
+               registers * lanes, false);
+  rotation = {};
+  for (int64_t registers : widths)
+    emitUpTo(wholeEnd(registers * lanes), registers * lanes, false);
   // A load cannot take its lanes from a masked store that is still on its way,
   // so a short row of a block is done in whole pieces, down to one element.
   auto isFixed = [&](IndicesOp own) {
@@ -219,7 +272,7 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
   if (length && outside.empty() &&
       llvm::all_of(collect<IndicesOp>(nest), isFixed)) {
     for (int64_t width = lanes; width > 1; width /= 2)
-      emitUpTo(next + ((end - next) & -width), width, false);
+      emitUpTo(wholeEnd(width), width, false);
     if (*length % 2)
       emitIteration(loop, next, scope);
     return;
@@ -268,6 +321,39 @@ void Walker::prefetchRows(const Loop &loop, const Subscript &subscript,
   }
 }
 
+/// The same for the rows of a sparse operand, in two steps: where a row starts,
+/// and later, when that has come, its first entries.
+void Walker::prefetchPickedLists(const Loop &loop, const Driver &driver,
+                                 Scalar step, const Scope &scope) const {
+  if (!vectorBytes || !driver.subscript.isPlain())
+    return;
+  for (int number : loop.accesses) {
+    const Access &access = analysis.accesses[number];
+    if (!ta::isSparse(access.tensor) || access.subscripts.size() != 2 ||
+        access.byLevel()[0] != driver.subscript || scope.cursors[number].level)
+      continue;
+    const StoredTensor &tensor = *operands.tensors.at(access.tensor);
+    const Level &rows = *tensor.levels[1];
+    if (tensor.levels[0]->lists() || !rows.starts().value())
+      continue;
+    ifThen(rows.list().length() > kCachedEntries, [&] {
+      Scalar row = driver.level->coordinateAhead(step, kListsAhead);
+      if (row.isNull())
+        return;
+      prefetch(rows.starts().value(),
+               driver.level->coordinateAhead(step, 2 * kListsAhead),
+               CacheLevel::First);
+      Scalar first = rows.positionsBefore(row);
+      prefetch(rows.list().value(), first, CacheLevel::First);
+      Numbers numbers(access.tensor);
+      for (int64_t line = 0; line < 2 && !isCounting(); ++line)
+        prefetch(tensor.values.value(),
+                 (first + line * 64 / numbers.bytes()) * numbers.parts(),
+                 CacheLevel::First);
+    });
+  }
+}
+
 /// The lists under the outermost loop follow each other, but between many short
 /// loops the processor's own prefetching falls behind.
 void Walker::prefetchList(const Driver &driver, const Scope &scope) const {
@@ -291,6 +377,10 @@ void Walker::emitStep(const Loop &loop, const Driver &driver, Scalar step,
             {},
             ta::flag(true)};
   emitIteration(loop, driver.labelAt(step), scope);
+  auto row =
+      analysis.accesses[driver.access].tensor.getDefiningOp<WorkspaceOp>();
+  if (row && analysis.isDrained(row))
+    operands.rows[row]->vacate(cursor.position);
 }
 
 /// Where a list is far longer than the lookup that filters it, such as a hub's
@@ -339,6 +429,7 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
     prefetchRows(
         loop, driver.subscript,
         [&] { return driver.level->coordinateAhead(step, kRowsAhead); }, inner);
+    prefetchPickedLists(loop, driver, step, inner);
     emitStep(loop, driver, step, inner);
   };
   auto [begin, end] = driver.steps;
@@ -401,7 +492,8 @@ void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers,
           return next;
         };
         return ifElse(label == drivers[1].labelAt(steps[1]), match, [&] {
-          return emitRound(loop, drivers, both, ta::flag(false), steps, scope);
+          return emitRound(loop, drivers, both, ta::flag(false), steps, scope,
+                           true);
         });
       });
   for (auto [number, driver] : llvm::enumerate(drivers)) {
@@ -449,7 +541,7 @@ void Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
 /// loop is dense, and advances the drivers that have it.
 Values Walker::emitRound(const Loop &loop, ArrayRef<Driver> drivers,
                          const Presence &goesOn, Scalar isDense, Values steps,
-                         const Scope &scope) {
+                         const Scope &scope, bool areDistinct) {
   SmallVector<Scalar> labels;
   for (auto [driver, step] : llvm::zip(drivers, steps))
     labels.push_back(choose(
@@ -466,10 +558,19 @@ Values Walker::emitRound(const Loop &loop, ArrayRef<Driver> drivers,
     if (drivers.size() > 1 && loop.presence.needs(driver.access))
       furthest = furthest.isNull() ? own : max(furthest, own);
 
+  // Some driver has the coordinate. Where LLVM can see that, a union's body is
+  // under no branch, which no processor would foresee.
+  SmallVector<Scalar> flags;
+  Scalar isTaken = isDense;
+  for (Scalar own : ArrayRef(labels).drop_back()) {
+    flags.push_back(areDistinct ? own < labels[1] : own == label);
+    isTaken = isTaken || flags.back();
+  }
+  flags.push_back(areDistinct ? !isTaken : labels.back() == label || !isTaken);
+
   Scope inner = scope;
-  for (auto [driver, step, own] : llvm::zip(drivers, steps, labels)) {
-    Scalar matches = own == label,
-           next = step + toIndex(matches).asUnsigned(false);
+  for (auto [driver, step, matches] : llvm::zip(drivers, steps, flags)) {
+    Scalar next = step + toIndex(matches).asUnsigned(false);
     if (driver.level->repeats())
       next = advanceWhile(next, driver.steps.end, [&](Scalar at) {
         return driver.level->coordinateAt(at) ==
@@ -482,8 +583,12 @@ Values Walker::emitRound(const Loop &loop, ArrayRef<Driver> drivers,
             matches,
         [&] { return driver.level->positionAt(cursor, step); },
         [] { return indexConstant(0); });
-    cursor = {cursor.level + 1, position, next, matches,
-              goesOn.needs(driver.access)};
+    cursor = {cursor.level + 1,
+              position,
+              next,
+              matches,
+              goesOn.needs(driver.access),
+              true};
     step = driver.skipGaps(furthest.isNull() ? next
                                              : driver.leapTo(next, furthest));
   }

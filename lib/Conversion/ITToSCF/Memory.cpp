@@ -69,7 +69,52 @@ Buffer Buffer::slice(Scalar begin, Scalar length) const {
                 element);
 }
 
+Scalar Buffer::misalignment() const {
+  Scalar address =
+      create<memref::ExtractAlignedPointerAsIndexOp>(memref).getResult();
+  return (address & 63) / Numbers(elementType()).bytes();
+}
+
+/// Of vectors of one length, as many as a power of two.
+static Scalar concatenated(ArrayRef<Scalar> pieces) {
+  size_t half = pieces.size() / 2;
+  if (!half)
+    return pieces[0];
+  return shuffle(concatenated(pieces.take_front(half)),
+                 concatenated(pieces.drop_front(half)),
+                 pieces.size() * pieces[0].lanes(),
+                 [](int64_t lane) { return lane; });
+}
+
+Scalar Buffer::loadRotated(Scalar at, const Lanes &lanes) const {
+  Scalar first = at - lanes.rotation,
+         wraps = firstLanes(lanes.rotation, lanes.piece);
+  Scalar head = load(first, {lanes.piece, !wraps});
+  SmallVector<Scalar> pieces{
+      create<vector::MaskedLoadOp>(head.type(), memref,
+                                   (first + lanes.count).value(), wraps.value(),
+                                   head.value())
+          .getResult()};
+  for (int64_t lane = lanes.piece; lane < lanes.count; lane += lanes.piece)
+    pieces.push_back(load(first + lane, {lanes.piece}));
+  return concatenated(pieces);
+}
+
+void Buffer::storeRotated(Scalar at, Scalar numbers, const Lanes &lanes) const {
+  Scalar first = at - lanes.rotation,
+         wraps = firstLanes(lanes.rotation, lanes.piece);
+  for (int64_t lane = 0; lane <= lanes.count; lane += lanes.piece)
+    store(first + lane,
+          shuffle(numbers, numbers, lanes.piece,
+                  [&](int64_t own) { return lane % lanes.count + own; }),
+          {lanes.piece, lane == lanes.count ? wraps.value()
+                        : lane              ? Value()
+                                            : (!wraps).value()});
+}
+
 Scalar Buffer::load(Scalar at, const Lanes &lanes) const {
+  if (lanes.rotation)
+    return loadRotated(at, lanes);
   Numbers numbers(elementType());
   Value first = at * numbers.parts();
   auto type = dyn_cast<VectorType>(numbers.held(lanes.count));
@@ -88,7 +133,9 @@ void Buffer::store(Scalar at, Scalar number, const Lanes &lanes) const {
   Value first = at * numbers.parts();
   Scalar stored = numbers.spread(
       numbers.parts() == 1 ? cast(number, elementType()) : number, lanes.count);
-  if (!stored.lanes())
+  if (lanes.rotation)
+    storeRotated(at, stored, lanes);
+  else if (!stored.lanes())
     create<memref::StoreOp>(stored.value(), memref, first);
   else if (!lanes.mask)
     create<vector::StoreOp>(stored.value(), memref, first);

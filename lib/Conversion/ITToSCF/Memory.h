@@ -14,6 +14,12 @@ struct Lanes {
   int64_t count = 0;
   /// Where given, the lanes that exist.
   mlir::Value mask;
+  /// Where given, the elements are held rotated by so many lanes: the last ones
+  /// stand first. An access then falls into pieces that start that much
+  /// earlier, of which the first `piece` lanes and the rest can each lie on
+  /// whole cache lines. Only for real numbers, with no mask.
+  mlir::Value rotation;
+  int64_t piece = 0;
 };
 
 /// A flat array. Its elements are as `Numbers` holds them, and a complex one
@@ -35,6 +41,8 @@ public:
   mlir::Value shaped(mlir::RankedTensorType type, mlir::ValueRange sizes) const;
   mlir::Type elementType() const;
   Scalar length() const;
+  /// How many elements its start lies beyond that of a cache line.
+  Scalar misalignment() const;
   Buffer slice(Scalar begin, Scalar length) const;
 
   Scalar load(Scalar at, const Lanes &lanes = {}) const;
@@ -47,6 +55,9 @@ public:
   void release() const;
 
 private:
+  Scalar loadRotated(Scalar at, const Lanes &lanes) const;
+  void storeRotated(Scalar at, Scalar numbers, const Lanes &lanes) const;
+
   mlir::Value memref;
   mlir::Type element;
 };

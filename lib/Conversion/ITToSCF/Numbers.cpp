@@ -13,9 +13,8 @@ namespace tenon::it {
 
 using ta::Reduction;
 
-/// Lane n of the result is lane `source(n)` of `a` followed by `b`.
-static Scalar shuffle(Scalar a, Scalar b, int64_t lanes,
-                      function_ref<int64_t(int64_t)> source) {
+Scalar shuffle(Scalar a, Scalar b, int64_t lanes,
+               function_ref<int64_t(int64_t)> source) {
   return create<vector::ShuffleOp>(
              a.value(), b.value(),
              llvm::map_to_vector(llvm::seq(lanes), source))
@@ -76,6 +75,12 @@ Scalar Numbers::join(ArrayRef<Scalar> elements) const {
   return shuffle(join(elements.take_front(half)),
                  join(elements.drop_front(half)), 2 * half * parts(),
                  [](int64_t lane) { return lane; });
+}
+
+Scalar Numbers::firstOf(Scalar vector) const {
+  if (parts() == 2)
+    return shuffle(vector, vector, 2, [](int64_t lane) { return lane; });
+  return create<vector::ExtractOp>(vector.value(), 0).getResult();
 }
 
 Scalar Numbers::spreadMask(Scalar mask) const {

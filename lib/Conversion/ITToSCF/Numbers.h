@@ -28,6 +28,7 @@ public:
   Scalar spread(Scalar x, int64_t lanes) const;
   /// A vector of single elements, as many as a power of two.
   Scalar join(llvm::ArrayRef<Scalar> elements) const;
+  Scalar firstOf(Scalar vector) const;
   /// From a flag for each element to one for each of its lanes.
   Scalar spreadMask(Scalar mask) const;
   Scalar select(Scalar condition, Scalar a, Scalar b) const;
@@ -44,6 +45,10 @@ public:
 private:
   mlir::Type type;
 };
+
+/// Lane n of the result is lane `source(n)` of `a` followed by `b`.
+Scalar shuffle(Scalar a, Scalar b, int64_t lanes,
+               llvm::function_ref<int64_t(int64_t)> source);
 
 /// `ta::repeat`, on operands that are held so.
 mlir::Value repeatHeld(mlir::Operation &op,

@@ -1,6 +1,7 @@
 #include "Conversion/ITToSCF/RowWorkspace.h"
 
 #include "Conversion/ITToSCF/Numbers.h"
+#include "Conversion/ITToSCF/VectorSort.h"
 #include "IR/RT/RTOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "tenon/abi.h"
@@ -15,14 +16,16 @@ static constexpr int64_t kAlwaysDirect = 1 << 18;
 static constexpr int64_t kSparsestDirect = 32;
 /// A row is lazy with this many slots for each term.
 static constexpr int64_t kSparsestEager = 16;
-/// Up to so many vectors, comparing all pairs beats the runtime's sort.
-static constexpr int64_t kRankedVectors = 12;
+/// Up to so many vectors for each lane, a network beats the runtime's sort.
+static constexpr int64_t kSortedVectorsPerLane = 8;
+/// Between kernels the row's number and its length wait in the list's padding,
+/// beyond what a sort overwrites.
+static constexpr int64_t kRowNumberPlace = 32, kLengthPlace = 33;
 
 /// Zeroing a bitmap pays for a list with one in so many of the coordinates.
 static constexpr int64_t kSparsestBitmap = 4096;
 
-/// Keeps each worker's part on cache lines of its own, with room to read four
-/// vectors past its end.
+/// Keeps each worker's part on cache lines of its own, with room past its end.
 static Scalar padded(Scalar length) { return (length + 127) & -64; }
 
 RowWorkspace::RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers,
@@ -87,7 +90,7 @@ Scalar RowWorkspace::identity(int64_t lanes) const {
 
 void RowWorkspace::initialise() const {
   keys.fill(-1);
-  list.store(slots + 1, 0);
+  list.store(slots + kLengthPlace, 0);
   ifThen(!isLazy, [&] {
     // Without a reduction, no value is read before it is written.
     if (reduction)
@@ -97,17 +100,18 @@ void RowWorkspace::initialise() const {
   });
   if (keeps == Keeps::Count) {
     list.fill(0);
-    list.store(slots, 1);
+    list.store(slots + kRowNumberPlace, 1);
   }
 }
 
-/// Between kernels the row's number and its length wait in the list's padding.
-void RowWorkspace::suspend() const { list.store(slots + 1, count.get()); }
+void RowWorkspace::suspend() const {
+  list.store(slots + kLengthPlace, count.get());
+}
 
 void RowWorkspace::resume() const {
-  count.set(list.loadIndex(slots + 1));
+  count.set(list.loadIndex(slots + kLengthPlace));
   if (keeps == Keeps::Count)
-    rowNumber.set(list.load(slots));
+    rowNumber.set(list.load(slots + kRowNumberPlace));
 }
 
 /// Keys are never removed: the table has room for all that can come.
@@ -197,25 +201,6 @@ void RowWorkspace::addAll(const RowWorkspace &other) const {
   });
 }
 
-/// A coordinate's place is the number of smaller ones. That is quadratic, but
-/// takes `lanes` coordinates at once and has no branch to mispredict.
-void RowWorkspace::sortByRank(int64_t lanes, int64_t longest) const {
-  Scalar length = count.get();
-  Buffer ranks = Buffer::local(list.elementType(), longest),
-         copy = Buffer::local(list.elementType(), longest);
-  forLoop(0, length, lanes, [&](Scalar first) {
-    Scalar own = list.load(first, {lanes});
-    Variable rank(constant(0, own.type()));
-    shortLoop(0, length, 1, [&](Scalar other) {
-      rank.set(rank.get() + cast(list.load(other) < own, own.elementType()));
-    });
-    ranks.store(first, rank.get(), {lanes});
-    copy.store(first, own, {lanes});
-  });
-  shortLoop(0, length, 1,
-            [&](Scalar at) { list.store(ranks.loadIndex(at), copy.load(at)); });
-}
-
 void RowWorkspace::sort(int64_t vectorBytes) const {
   Scalar length = count.get();
   auto inRuntime = [&] {
@@ -233,33 +218,27 @@ void RowWorkspace::sort(int64_t vectorBytes) const {
     inRuntime();
   else
     ifThen(
-        length <= lanes, [&] { sortByRank(lanes, lanes); },
-        [&] {
-          ifThen(
-              length <= kRankedVectors * lanes,
-              [&] {
-                ifThen(
-                    length <= 2 * lanes,
-                    [&] { sortByRank(2 * lanes, 2 * lanes); },
-                    [&] { sortByRank(4 * lanes, kRankedVectors * lanes); });
-              },
-              inRuntime);
-        });
+        length <= kSortedVectorsPerLane * lanes * lanes,
+        [&] { sortInVectors(list, length, lanes); }, inRuntime);
 }
 
-void RowWorkspace::clear() const {
+void RowWorkspace::vacate(Scalar slot) const {
+  if (keeps == Keeps::Count)
+    return;
+  used.store(slot, 0);
+  if (keeps == Keeps::Values && reduction)
+    resetBlock(slot);
+}
+
+void RowWorkspace::clear(bool isVacated) const {
   if (keeps == Keeps::Count) {
     Scalar next = rowNumber.get() + 1;
     ifThen(next == 0, [&] { list.fill(0); });
     rowNumber.set(select(next == 0, 1, next));
-    list.store(slots, rowNumber.get());
-  } else {
-    shortLoop(0, count.get(), 1, [&](Scalar step) {
-      Scalar slot = positionAt({}, step);
-      used.store(slot, 0);
-      if (keeps == Keeps::Values && reduction)
-        resetBlock(slot);
-    });
+    list.store(slots + kRowNumberPlace, rowNumber.get());
+  } else if (!isVacated) {
+    shortLoop(0, count.get(), 1,
+              [&](Scalar step) { vacate(positionAt({}, step)); });
   }
   count.set(0);
 }

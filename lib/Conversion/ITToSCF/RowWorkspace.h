@@ -54,7 +54,10 @@ public:
   /// With `vectorBytes` 0, by the runtime alone. A sorted row is only listed,
   /// never looked into.
   void sort(int64_t vectorBytes) const;
-  void clear() const;
+  /// Frees an entry's slot, and leaves it in the list.
+  void vacate(Scalar slot) const;
+  /// With `isVacated`, all the slots have been freed already.
+  void clear(bool isVacated = false) const;
   /// Goes down to an entry, whether it is in the list or not, or in its block.
   Cursor find(const Cursor &parent, Scalar coordinate) const;
   bool canGather() const { return isKnownUsual && block.empty(); }
@@ -84,7 +87,6 @@ private:
   void enlistLazily(Scalar slot, Scalar coordinate) const;
   void enlist(Scalar slot, Scalar coordinate) const;
   void resetBlock(Scalar slot) const;
-  void sortByRank(int64_t lanes, int64_t longest) const;
 
   std::optional<Reduction> reduction;
   llvm::ArrayRef<int64_t> block;

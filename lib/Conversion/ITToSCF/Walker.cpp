@@ -4,6 +4,9 @@ using namespace mlir;
 
 namespace tenon::it {
 
+/// Targets with vectors this wide have masked loads.
+static constexpr int64_t kLeastMaskedBytes = 32;
+
 static Accumulator newAccumulator(Value target, int64_t lanes) {
   Reduction reduction =
       writerOf(target).getReduction().value_or(Reduction::Add);
@@ -43,14 +46,14 @@ void Walker::emitRoot(llvm::iterator_range<Block::iterator> range,
 
 void Walker::emitBlock(llvm::iterator_range<Block::iterator> range, Scope scope,
                        std::optional<Range> chunk) {
-  SmallVector<RowWorkspace *> rows;
+  SmallVector<WorkspaceOp> rows;
   for (Operation &op : range) {
     if (auto workspace = dyn_cast<WorkspaceOp>(op)) {
       if (!workspace.getSize())
         scope.accumulators[workspace] =
             newAccumulator(workspace, scope.lanes.count);
       else if (!isa<TreeOp>(op.getParentOp()))
-        rows.push_back(operands.rows[workspace].get());
+        rows.push_back(workspace);
       continue;
     }
     Scope inner = scope;
@@ -61,8 +64,8 @@ void Walker::emitBlock(llvm::iterator_range<Block::iterator> range, Scope scope,
       emitStatement(mlir::cast<ComputeOp>(op), inner);
     sortRowsWrittenBy(&op);
   }
-  for (RowWorkspace *row : rows)
-    row->clear();
+  for (WorkspaceOp row : rows)
+    operands.rows[row]->clear(analysis.isDrained(row));
 }
 
 void Walker::sortRowsWrittenBy(Operation *op) {
@@ -172,6 +175,15 @@ Element Walker::read(const Access &access, const Scope &scope) const {
   if (Numbers numbers(access.tensor); cursor.isReadable)
     return {numbers.select(cursor.present, values.load(cursor.position, lanes),
                            constant(0, numbers.held(lanes.count))),
+            cursor.present};
+  // Whether a merged list has the coordinate is not foreseeable, so a masked
+  // load, where the target has them, takes the place of a branch.
+  if (Numbers numbers(access.tensor); vectorBytes >= kLeastMaskedBytes &&
+                                      !lanes.count && cursor.isMerged &&
+                                      !cursor.present.constantInteger())
+    return {numbers.firstOf(values.load(
+                cursor.position,
+                {2, firstLanes(toIndex(cursor.present).asUnsigned(false), 2)})),
             cursor.present};
   return {choose(
               cursor.present,

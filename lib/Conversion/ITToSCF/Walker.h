@@ -1,6 +1,6 @@
 // Walks a tree depth first and emits its loops. Walker.cpp has the blocks and
-// the statements, Loops.cpp and ListVectors.cpp the ways to step through a
-// label.
+// the statements, Loops.cpp, ListVectors.cpp and AlikeRows.cpp the ways to step
+// through a label.
 
 #ifndef TENON_CONVERSION_ITTOSCF_WALKER_H
 #define TENON_CONVERSION_ITTOSCF_WALKER_H
@@ -120,6 +120,7 @@ private:
   const Level *listingLevel(int access, const Loop &loop,
                             const Scope &scope) const;
   void emitDense(const Loop &loop, const Scope &scope);
+  mlir::Value rotationFor(const Loop &loop, int64_t lanes) const;
   void emitVectors(const Loop &loop, Scope scope);
   void emitList(const Loop &loop, const Driver &driver, const Scope &scope);
   void emitListOrSearch(const Loop &loop, const Driver &driver,
@@ -129,16 +130,19 @@ private:
   void prefetchRows(const Loop &loop, const Subscript &subscript,
                     llvm::function_ref<Scalar()> rowAhead,
                     const Scope &scope) const;
+  void prefetchPickedLists(const Loop &loop, const Driver &driver, Scalar step,
+                           const Scope &scope) const;
   void prefetchList(const Driver &driver, const Scope &scope) const;
   void emitTwoLists(const Loop &loop, llvm::MutableArrayRef<Driver> drivers,
                     const Scope &scope);
   void emitMerge(const Loop &loop, llvm::ArrayRef<Driver> drivers,
                  bool mayBeDense, const Scope &scope);
   /// `steps` are the drivers', then the next coordinate; it gives the new ones.
-  /// `goesOn` holds of the drivers that have steps left.
+  /// `goesOn` holds of the drivers that have steps left. With `areDistinct`
+  /// there are two, and they are at different coordinates.
   Values emitRound(const Loop &loop, llvm::ArrayRef<Driver> drivers,
                    const Presence &goesOn, Scalar isDense, Values steps,
-                   const Scope &scope);
+                   const Scope &scope, bool areDistinct = false);
 
   /// Where the drivers have the same coordinates.
   bool takesVectors(const Loop &loop, llvm::ArrayRef<Driver> drivers,
@@ -155,6 +159,10 @@ private:
   Element computeSteps(const Loop &loop, llvm::ArrayRef<Driver> drivers,
                        Scalar offset, const Lanes &lanes, Scope scope) const;
   Scalar haveSameCoordinates(const Driver &a, const Driver &b) const;
+
+  /// Of a loop that visits every coordinate.
+  bool mayTakeRowsAtOnce(const Loop &loop) const;
+  void emitRowsAtOnce(const Loop &rows, const Scope &scope);
 
   const TreeAnalysis &analysis;
   Operands operands;

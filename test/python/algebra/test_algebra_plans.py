@@ -33,6 +33,12 @@ RING = scipy.sparse.csr_array((X[1:], (NODES, NODES * 7 % SIZE)), (SIZE, SIZE))
             lambda a: 4 * X * (a @ (a @ X)),
         ),
         ("y[i] = x[j] * x[k] * A[i,l] / x[i]", lambda a: X.sum() ** 2 * a.sum(1) / X),
+        (
+            "T[i,j] = A[i,j] - A[j,i]; y[i] = MAX(T[i,j], {j}) + x[i]",
+            lambda a: X + (a - a.T).max(1).toarray(),
+        ),
+        ("y[i] = (x[i] * (i == j) - A[i,j]) * x[j]", lambda a: X * X - a @ X),
+        ("y[i] = ((j == i + 1) + A[i,j]) * x[j]", lambda a: np.r_[X[1:], 0] + a @ X),
         ("y[i] = (A[i,j] - x[j]) * x[j]", lambda a: a @ X - X @ X),
         ("y[i] = x[i] * x[j] * A[j,k] * x[k]", lambda a: X * (X @ a @ X)),
     ],
@@ -83,54 +89,3 @@ def test_a_summed_first_loop_on_any_threads(result):
     for threads in (1, 2, 5):
         kernel = tenon.kernel("y[j] = x[i] * A[i,j]", {"y": result}, threads=threads)
         np.testing.assert_allclose(np.asarray(kernel(A=RING, x=x)), x.toarray() @ RING)
-
-
-@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "c16"])
-def test_lists_in_vectors_end_where_their_rows_do(dtype):
-    """Row n has n entries, in `b` too but for every third row's last."""
-    a = np.tril(RANDOM.integers(1, 9, (40, 40)), -1).astype(dtype)
-    b = 2 * a
-    rows = np.arange(3, 40, 3)
-    b[rows, rows - 1], b[rows, rows] = 0, 1
-    text = "C[i,j] = A[i,j] - B[i,j]; d[i] = A[i,j] * B[i,j] * x[j]; y[i] = A[i,j] * x[j]"
-    kernel = tenon.kernel(text, {"C": "CSR"}, outputs=["C", "d", "y"])
-    given, x = {"A": tenon.tensor(a, "CSR"), "B": tenon.tensor(b, "CSR")}, a[-1] + 1
-    difference, dots, product = kernel(x=x, **given)
-    assert (difference.toarray() == a - b).all() and difference.nnz == ((a != 0) | (b != 0)).sum()
-    assert (dots == a * b @ x).all() and (product == a @ x).all()
-    if dtype != "i4":
-        x[0] = np.nan
-        assert kernel(x=x, **given)[2][0] == 0
-
-
-@pytest.mark.parametrize("columns", [3000, 4096, 70_001])
-def test_long_rows_of_a_product_are_sorted(columns):
-    left = scipy.sparse.csr_array(np.tri(60))
-    right = scipy.sparse.random_array((60, columns), density=40 / columns, random_state=0).tocsr()
-    product, expected = tenon.einsum("ij,jk", left, right), (left @ right).sorted_indices()
-    np.testing.assert_array_equal(product.indices, expected.indices)
-    np.testing.assert_allclose(product.data, expected.data)
-
-
-@pytest.mark.parametrize(
-    ("source", "order", "result", "dtype"),
-    [
-        ("CSF", "k,j,i", "CSF", "f8"),
-        ("CSF", "j,i,k", "D,CU,CU", "f4"),
-        ("COO", "i,k,j", "CSF", "c16"),
-        ("CU,D,CU", "j,k,i", "D,CU,CU", "i4"),
-        ("D,CU,D", "k,i,j", "CSF", "f8"),
-    ],
-)
-def test_levels_change_their_order_on_any_threads(source, order, result, dtype):
-    values = RANDOM.integers(1, 9, (70, 2100, 9)) * (RANDOM.random((70, 2100, 9)) < 0.04)
-    values[:2] = values[-1] = values[:, :3] = values[:, -2:] = 0
-    given = tenon.tensor(values.astype(dtype), source)
-    axes = ["ijk".index(label) for label in order[::2]]
-    numbers, places = given.entries()
-    places = np.array(places)[axes]
-    rising = np.lexsort(places[::-1])
-    for threads in (1, 3):
-        moved = tenon.kernel(f"R[{order}] = T[i,j,k]", {"R": result}, threads=threads)(T=given)
-        np.testing.assert_array_equal(moved.entries()[0], numbers[rising])
-        np.testing.assert_array_equal(moved.entries()[1], places[:, rising])

@@ -1,0 +1,115 @@
+"""The ways in which generated loops take lists, rows and levels, at their edges."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+import tenon
+
+from fuzz.machine import runnable_cpus
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "c16"])
+def test_lists_in_vectors_end_where_their_rows_do(dtype):
+    """Row n has n entries, in `b` too but for every third row's last."""
+    a = np.tril(RANDOM.integers(1, 9, (40, 40)), -1).astype(dtype)
+    b = 2 * a
+    rows = np.arange(3, 40, 3)
+    b[rows, rows - 1], b[rows, rows] = 0, 1
+    text = "C[i,j] = A[i,j] - B[i,j]; d[i] = A[i,j] * B[i,j] * x[j]; y[i] = A[i,j] * x[j]"
+    kernel = tenon.kernel(text, {"C": "CSR"}, outputs=["C", "d", "y"])
+    given, x = {"A": tenon.tensor(a, "CSR"), "B": tenon.tensor(b, "CSR")}, a[-1] + 1
+    difference, dots, product = kernel(x=x, **given)
+    assert (difference.toarray() == a - b).all() and difference.nnz == ((a != 0) | (b != 0)).sum()
+    assert (dots == a * b @ x).all() and (product == a @ x).all()
+    if dtype != "i4":
+        x[0] = np.nan
+        assert kernel(x=x, **given)[2][0] == 0
+
+
+@pytest.mark.parametrize("columns", [3000, 4096, 70_001])
+def test_long_rows_of_a_product_are_sorted(columns):
+    left = scipy.sparse.csr_array(np.tri(60))
+    right = scipy.sparse.random_array((60, columns), density=40 / columns, random_state=0).tocsr()
+    product, expected = tenon.einsum("ij,jk", left, right), (left @ right).sorted_indices()
+    np.testing.assert_array_equal(product.indices, expected.indices)
+    np.testing.assert_allclose(product.data, expected.data)
+
+
+@pytest.mark.parametrize(
+    ("source", "order", "result", "dtype"),
+    [
+        ("CSF", "k,j,i", "CSF", "f8"),
+        ("CSF", "j,i,k", "D,CU,CU", "f4"),
+        ("COO", "i,k,j", "CSF", "c16"),
+        ("CU,D,CU", "j,k,i", "D,CU,CU", "i4"),
+        ("D,CU,D", "k,i,j", "CSF", "f8"),
+    ],
+)
+def test_levels_change_their_order_on_any_threads(source, order, result, dtype):
+    values = RANDOM.integers(1, 9, (70, 2100, 9)) * (RANDOM.random((70, 2100, 9)) < 0.04)
+    values[:2] = values[-1] = values[:, :3] = values[:, -2:] = 0
+    given = tenon.tensor(values.astype(dtype), source)
+    axes = ["ijk".index(label) for label in order[::2]]
+    numbers, places = given.entries()
+    places = np.array(places)[axes]
+    rising = np.lexsort(places[::-1])
+    for threads in (1, 3):
+        moved = tenon.kernel(f"R[{order}] = T[i,j,k]", {"R": result}, threads=threads)(T=given)
+        np.testing.assert_array_equal(moved.entries()[0], numbers[rising])
+        np.testing.assert_array_equal(moved.entries()[1], places[:, rising])
+
+
+@pytest.mark.parametrize("cpu", runnable_cpus())
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_rows_of_every_length_are_sorted(cpu, index):
+    """Row n of the product has the first n + 1 of the shuffled columns."""
+    size = 2100
+    columns = RANDOM.permutation(size).astype(index)
+    right = scipy.sparse.csr_array((columns + 1.0, columns, np.arange(size + 1, dtype=index)))
+    kernel = tenon.kernel("C[i,k] = A[i,j] * B[j,k]", {"C": "CSR"}, cpu=cpu)
+    product = kernel(A=scipy.sparse.csr_array(np.tri(size)), B=right)
+    expected = np.concatenate([np.sort(columns[: n + 1]) for n in range(size)])
+    np.testing.assert_array_equal(product.indices, expected)
+    np.testing.assert_array_equal(product.data, expected + 1)
+
+
+@pytest.mark.parametrize("format", ["CSR", "CSC"])
+@pytest.mark.parametrize("change", ["none", "one coordinate", "one row's end", "all"])
+def test_patterns_that_are_alike_but_for_a_part(format, change):
+    a = np.eye(30_000, 50) + RANDOM.integers(1, 9, (30_000, 50)) * (
+        RANDOM.random((30_000, 50)) < 0.1
+    )
+    a[20_000:20_002] = a[-3:] = 0
+    a[20_000, [1, 2]] = a[20_001, 7] = 1
+    b = a[::-1].copy() if change == "all" else 3 * a
+    if change == "one coordinate":
+        b[20_001, [7, 8]] = 0, 1
+    if change == "one row's end":
+        b[[20_000, 20_001], 2] = 0, 1
+    text = "C[i,j] = A[i,j] - s * B[i,j]; D[i,j] = A[i,j] .* B[i,j] + abs(A[i,j])"
+    kernel = tenon.kernel(text, {"C": format, "D": format}, outputs=["C", "D"], threads=3)
+    c, d = kernel(A=tenon.tensor(a, format), B=tenon.tensor(b, format), s=2.0)
+    assert (c.toarray() == a - 2 * b).all() and c.nnz == np.count_nonzero(a + b)
+    assert (d.toarray() == a * b + a).all() and d.nnz == np.count_nonzero(a)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("columns", [64, 72, 192])
+def test_dense_rows_give_the_same_bits_wherever_they_start(dtype, columns):
+    a = scipy.sparse.random_array((90, 90), density=0.1, dtype=dtype, rng=0, format="csr")
+    x = RANDOM.normal(size=(90, columns)).astype(dtype)
+    text = "Y[i,f] = A[i,j] * X[j,f]; Z[j,f] = A[i,j] * X[i,f]; C[i,j]<A> = X[i,f] * X[j,f]"
+    kernel = tenon.kernel(text, {"C": "CSR"}, outputs=["Y", "Z", "C"], cpu="native-wide")
+    results = []
+    memory = np.full(x.size + 16, np.nan, dtype)
+    for start in range(16):
+        memory[:] = np.nan
+        moved = memory[start : start + x.size].reshape(x.shape)
+        moved[...] = x
+        y, z, c = kernel(A=a, X=moved)
+        results.append(np.r_[y.ravel(), z.ravel(), c.data])
+    assert (results == results[0]).all()
+    expected = np.r_[(a @ x).ravel(), (a.T @ x).ravel(), (x @ x.T)[a.nonzero()]]
+    np.testing.assert_allclose(results[0], expected, atol=2000 * np.finfo(dtype).eps)
