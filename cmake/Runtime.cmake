@@ -4,6 +4,8 @@
 set(runtime_root ${PROJECT_SOURCE_DIR}/runtime)
 set(embedded_root ${PROJECT_BINARY_DIR}/embedded)
 set(llvm_bin ${LLVM_PREFIX}/bin)
+# Only declarations, which are the same on all systems.
+find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
 
 # Makes the member `output` of the archive.
 function(tenon_embed output)
@@ -21,6 +23,10 @@ function(tenon_compile_runtime output triple)
     list(APPEND given_FLAGS -emit-llvm -Xclang -disable-llvm-passes)
   endif()
   foreach(source ${given_SOURCES})
+    set(headers)
+    if(source MATCHES "^vulkan/")
+      set(headers -idirafter ${VULKAN_HEADERS})
+    endif()
     set(object ${embedded_root}/${output}.parts/${source}.o)
     add_custom_command(OUTPUT ${object}
       COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${llvm_bin}/clang --no-default-config
@@ -28,7 +34,7 @@ function(tenon_compile_runtime output triple)
         -fno-rtti -fno-threadsafe-statics -fno-stack-protector -ffp-contract=off
         -fvisibility=hidden -ffunction-sections -fdata-sections -Wall -Wextra
         -Wno-missing-designated-field-initializers -Wno-missing-field-initializers
-        -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include ${given_FLAGS}
+        -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include ${headers} ${given_FLAGS}
         -MD -MF ${object}.d -c ${runtime_root}/${source}.cpp -o ${object}
       DEPENDS ${runtime_root}/${source}.cpp DEPFILE ${object}.d
       COMMENT "Building ${source} for ${output}")
@@ -62,7 +68,10 @@ function(tenon_embed_runtime target embedding_source)
   file(GLOB portable RELATIVE ${runtime_root} CONFIGURE_DEPENDS ${runtime_root}/*.cpp)
   list(TRANSFORM portable REPLACE "\\.cpp$" "")
 
-  set(linux ${portable} os/Posix os/Linux os/LinuxCgroups)
+  file(GLOB vulkan RELATIVE ${runtime_root} CONFIGURE_DEPENDS ${runtime_root}/vulkan/*.cpp)
+  list(TRANSFORM vulkan REPLACE "\\.cpp$" "")
+
+  set(linux ${portable} ${vulkan} os/Posix os/Linux os/LinuxCgroups os/LinuxVulkan)
   set(flags_aarch64 -mno-outline-atomics)
   # Thread-local storage then needs no function of the dynamic linker.
   set(flags_x86_64 -mtls-dialect=gnu2)
@@ -78,7 +87,7 @@ function(tenon_embed_runtime target embedding_source)
   endforeach()
 
   tenon_add_platform(x86_64-windows x86_64-pc-windows-msvc
-    SOURCES ${portable} os/Windows BUILTINS Windows)
+    SOURCES ${portable} ${vulkan} os/Windows os/WindowsVulkan BUILTINS Windows)
   foreach(library kernel32 ucrtbase)
     set(exports ${runtime_root}/imports/windows/${library}.def)
     tenon_embed(${library}.lib DEPENDS ${exports}

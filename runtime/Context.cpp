@@ -77,6 +77,16 @@ void *Context::allocateOutput(int64_t index, uint64_t bytes) {
   return usable ? output.data : allocate(bytes);
 }
 
+bool Context::outlastsRelease(const void *data) const {
+  for (int index = 0; index < outputCount; ++index)
+    if (data == outputs[index].data)
+      return true;
+  for (int64_t index = 0; states && index < tenon_table.state_count; ++index)
+    if (data == states[index].data)
+      return true;
+  return false;
+}
+
 uint64_t bytesOf(const TenonArray &array) {
   uint64_t bytes = elementInfo(array.type).bytes;
   for (int axis = 0; axis < array.rank; ++axis)

@@ -62,6 +62,9 @@ struct Context : ContextHead {
   void *allocate(uint64_t bytes);
   /// The caller's own buffer, where it fits and writing it harms no input.
   void *allocateOutput(int64_t index, uint64_t bytes);
+  /// Whether the memory is an output's or a state's, which the program treats
+  /// as its own.
+  bool outlastsRelease(const void *data) const;
   template <typename T> T *allocateArray(int64_t count) {
     return static_cast<T *>(allocate(count * sizeof(T)));
   }

@@ -37,6 +37,8 @@ Call::Call(TenonInstance *given) {
   context->stream = &instance.variables;
   context->states = nullptr;
   variant = attachProgram(*context);
+  if (tenon_program.device)
+    tenon_program.device->enter(*context);
 }
 
 Call::~Call() {
@@ -46,8 +48,13 @@ Call::~Call() {
   }
   if (!context)
     return;
+  const Device *device = tenon_program.device;
+  if (device)
+    device->end();
   if (tenon_table.state_count)
     context->stream->endCall(*context);
+  if (device)
+    device->leave();
   context->memory.endCall();
   context->instance->contexts.putBack(context);
 }

@@ -159,7 +159,9 @@ bool run(Call &call, int64_t entryIndex, const TenonArray *inputs,
     functions.shapes(&context);
     return !call.failed();
   }
-  if (tenon_program.tidyInputs)
+  if (tenon_program.device)
+    tenon_program.device->begin();
+  if (tenon_program.tidyInputs && !call.failed())
     tenon_program.tidyInputs(&context, &entry);
   if (tenon_table.state_count && !call.failed())
     viewStates(context);
@@ -203,6 +205,8 @@ void invoke(Call &call, int64_t entry, const TenonArray *inputs,
     return;
   Context &context = *call.context;
   checkBuffers(context, entryAsCalled(call, entry));
+  if (tenon_program.device && !call.failed())
+    tenon_program.device->finish();
   if (!call.failed())
     separate(context);
 

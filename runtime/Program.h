@@ -6,6 +6,7 @@
 #define TENON_RUNTIME_PROGRAM_H
 
 #include "runtime/Atomic.h"
+#include "runtime/Device.h"
 #include "tenon/abi.h"
 
 namespace tenon::runtime {
@@ -82,6 +83,12 @@ struct Program {
   /// All the memory of a library for a system with no heap.
   char *arena;
   int64_t arenaBytes;
+  /// `tenon_vulkan` in a library for a GPU, and otherwise null.
+  const Device *device;
+  int64_t weightBytes;
+  /// For a GPU: where the shader that copies lies among the weights. Its time
+  /// goes to the last kernel of a profile.
+  int64_t copyShader;
 };
 
 } // namespace tenon::runtime
@@ -94,6 +101,7 @@ extern const TenonLibrary tenon_table;
 
 // The runtime defines these, for the table and the exported functions.
 extern tenon::runtime::WeightsFile tenon_weights_file;
+extern const tenon::runtime::Device tenon_vulkan;
 void tenon_tidy_inputs(tenon::runtime::Context *context,
                        const TenonEntry *entry);
 int tenon_call(TenonInstance *instance, const TenonArray *inputs,

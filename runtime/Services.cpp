@@ -63,14 +63,8 @@ void *tenon_allocate(Context *context, uint64_t bytes) {
 }
 
 void tenon_release(Context *context, void *data) {
-  for (int index = 0; index < context->outputCount; ++index)
-    if (data == context->outputs[index].data)
-      return;
-  for (int64_t index = 0; context->states && index < tenon_table.state_count;
-       ++index)
-    if (data == context->states[index].data)
-      return;
-  context->memory.release(data);
+  if (!context->outlastsRelease(data))
+    context->memory.release(data);
 }
 
 void *tenon_allocate_output(Context *context, int64_t index, uint64_t bytes) {

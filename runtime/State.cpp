@@ -34,11 +34,16 @@ uint64_t Rows::bytesFor(int64_t capacity) const {
 }
 
 void Rows::copy(char *to, int64_t toCapacity, const void *from,
-                int64_t fromCapacity) const {
-  for (uint64_t block = 0; length && rowBytes && block < blocks; ++block)
-    memcpy(to + block * toCapacity * rowBytes,
-           static_cast<const char *>(from) + block * fromCapacity * rowBytes,
-           length * rowBytes);
+                int64_t fromCapacity, int64_t toRow) const {
+  RowCopy copy = {.to = to,
+                  .toBytes = bytesFor(toCapacity),
+                  .toOffset = toRow * rowBytes,
+                  .toStride = toCapacity * rowBytes,
+                  .from = static_cast<const char *>(from),
+                  .fromStride = fromCapacity * rowBytes,
+                  .rowBytes = length * rowBytes,
+                  .rows = blocks};
+  tenon_program.device ? tenon_program.device->copy(copy) : copy.runOnHost();
 }
 
 bool State::start(Context &context, const char *initial) {
@@ -49,6 +54,8 @@ bool State::start(Context &context, const char *initial) {
   if (!value.fit(bytes))
     return failForMemory(context, *this);
   initial ? memcpy(value.data, initial, bytes) : memset(value.data, 0, bytes);
+  if (tenon_program.device)
+    tenon_program.device->keep(value.data, value.bytes, bytes != 0);
   // After a reset the memory may have room for many rows.
   capacity = first.length || !first.bytesFor(1)
                  ? first.length
@@ -72,6 +79,10 @@ bool State::makeRoom(Context &context, int64_t length, bool isExact) {
     if (!larger.data)
       return failForMemory(context, *this);
     held.copy(larger.data, room, value.data, capacity);
+    if (context.status.load() != TENON_OK) {
+      larger.destroy();
+      return false;
+    }
     {
       ForkGuard guard;
       value = larger;
@@ -79,7 +90,8 @@ bool State::makeRoom(Context &context, int64_t length, bool isExact) {
     }
     isBeingRead ? void(outgrown = old) : old.destroy();
   }
-  bool touches = isExact && length > held.length && held.rowBytes;
+  bool touches =
+      isExact && length > held.length && held.rowBytes && !tenon_program.device;
   for (uint64_t block = 0; touches && block < held.blocks; ++block)
     memset(value.data + (block * capacity + held.length) * held.rowBytes, 0,
            (length - held.length) * held.rowBytes);
@@ -102,7 +114,7 @@ bool State::setDraft(Context &context, const TenonArray &next,
     given.copy(draft.data, given.length, next.data, nextCapacity);
   for (int axis = 0; axis < next.rank; ++axis)
     nextSizes[axis] = next.sizes[axis];
-  return true;
+  return context.status.load() == TENON_OK;
 }
 
 void State::commit() {

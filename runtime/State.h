@@ -14,9 +14,9 @@ struct Rows {
 
   /// Saturates rather than wraps.
   uint64_t bytesFor(int64_t capacity) const;
-  /// Copies `length` rows of each block.
+  /// Copies `length` rows of each block, to those from `toRow` on.
   void copy(char *to, int64_t toCapacity, const void *from,
-            int64_t fromCapacity) const;
+            int64_t fromCapacity, int64_t toRow = 0) const;
 
   uint64_t blocks = 1, rowBytes;
   int64_t length = 1;

@@ -211,8 +211,7 @@ void tenon_state_append(Context *context, int64_t index, const char *rows,
     view.capacity = length;
   }
   layout.length = count;
-  layout.copy(view.data + view.length * layout.rowBytes, view.capacity, rows,
-              count);
+  layout.copy(view.data, view.capacity, rows, count, view.length);
   view.length = length;
   view.isInPlace = true;
 }
@@ -241,7 +240,9 @@ void tenon_state_save(Context *context, int64_t index, uint64_t offset,
   uint64_t blockBytes = view.capacity * old.rowBytes, at = offset % blockBytes;
   if (at >= old.length * old.rowBytes && at + bytes <= blockBytes)
     return;
-  if (!context->stream->undoLog.save(view.data + offset, bytes))
+  if (tenon_program.device)
+    tenon_program.device->save(view.data + offset, bytes);
+  else if (!context->stream->undoLog.save(view.data + offset, bytes))
     context->fail(TENON_OUT_OF_MEMORY, "there is not enough memory");
 }
 

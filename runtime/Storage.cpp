@@ -1,10 +1,11 @@
 #include "runtime/Storage.h"
 
 #include "runtime/Aligned.h"
+#include "runtime/Program.h"
 
 namespace tenon::runtime {
 
-Storage Storage::allocate(uint64_t bytes) {
+static Storage allocateOnHost(uint64_t bytes) {
   constexpr uint64_t kLeastMapped = 1 << 16;
   if (bytes > kLargestAllocation)
     return {};
@@ -18,6 +19,13 @@ Storage Storage::allocate(uint64_t bytes) {
   // A huge page would make the unused room after each head's rows resident.
   os::advise(data, bytes, os::Advice::NoHugePages);
   return {data, bytes, nullptr};
+}
+
+Storage Storage::allocate(uint64_t bytes) {
+  Storage storage = allocateOnHost(bytes);
+  if (tenon_program.device)
+    tenon_program.device->keep(storage.data, storage.bytes, false);
+  return storage;
 }
 
 bool Storage::fit(uint64_t wanted) {
@@ -39,6 +47,8 @@ bool Storage::fit(uint64_t wanted) {
 void Storage::destroy() {
   Storage old = *this;
   *this = {};
+  if (tenon_program.device)
+    tenon_program.device->drop(old.data, old.bytes);
   if (kManagesPages && old.data && !old.allocated)
     os::unmapPages(old.data, old.bytes);
   else

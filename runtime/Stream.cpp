@@ -241,6 +241,12 @@ int tenon_stream_get(TenonStream *stream, int64_t index, TenonArray *value) {
     return call.status();
   }
   rows.copy(data, rows.length, state->value.data, state->capacity);
+  if (tenon_program.device)
+    tenon_program.device->fetch(data, rows.bytesFor(rows.length));
+  if (call.failed()) {
+    free(data);
+    return call.status();
+  }
   *value = {data, data, value->sizes, shape.rank, shape.type};
   for (int axis = 0; axis < shape.rank; ++axis)
     value->sizes[axis] = state->sizes[axis];

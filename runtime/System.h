@@ -58,6 +58,14 @@ int allowedCores();
 /// How many cores' time it may take; 0 if there is no limit. Slow.
 int coreQuota();
 
+// On Linux and Windows, for a GPU.
+
+/// `vkGetInstanceProcAddr` of the system's Vulkan loader, which stays loaded;
+/// null where there is none.
+void *findVulkan();
+/// Null where the environment has no such variable.
+const char *environmentVariable(const char *name);
+
 // With kManagesPages.
 
 /// Memory that `free` takes; null where it cannot be had.

@@ -30,6 +30,10 @@ LAYERS = [
     "lib/Graph/Analysis",
     "lib/Graph/Transforms lib/Graph/Schedule",
     "lib/Kernels",
+    "lib/GPU/Shaders",
+    "lib/GPU/Schedule",
+    "lib/GPU/Kernels",
+    "lib/GPU",
     "lib/Driver",
     "tools python java fuzz test examples bench",
 ]

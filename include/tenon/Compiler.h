@@ -23,6 +23,8 @@ struct CompileOptions {
   std::string target;
   /// For `compile`; 0 is TENON_NUM_THREADS, or else all cores.
   int threads = 0;
+  /// As --device: "cpu" or "vulkan".
+  std::string device = "cpu";
 };
 
 /// A contiguous array. An argument is borrowed; a result keeps its own memory.

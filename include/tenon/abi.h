@@ -17,7 +17,9 @@ enum TenonStatus {
   TENON_UNSUPPORTED_CPU = 3,
   TENON_INDEX_OVERFLOW = 4, /* a sparse result needs 64-bit indices */
   TENON_SHAPE_UNKNOWN = 5,  /* an output's size depends on the data */
-  TENON_INTERRUPTED = 6     /* see `set_interrupt` */
+  TENON_INTERRUPTED = 6,    /* see `set_interrupt` */
+  TENON_NO_DEVICE = 7,      /* no Vulkan, or no GPU that has what it needs */
+  TENON_DEVICE_LOST = 8     /* the GPU has failed, for good */
 };
 
 /* Elements narrower than a byte take one byte each. */

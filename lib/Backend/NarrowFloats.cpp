@@ -1,6 +1,6 @@
 #include "Backend/NarrowFloats.h"
 
-#include "Builder/Scalar.h"
+#include "Builder/HalfBits.h"
 #include "IR/Diagnostics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -12,67 +12,11 @@ using namespace mlir;
 namespace tenon {
 namespace {
 
-Scalar bitsOf(Scalar x) {
-  return bitcast(x, builder().getIntegerType(
-                        x.elementType().getIntOrFloatBitWidth(), false));
-}
-Scalar floatOf(Scalar bits) { return bitcast(bits, builder().getF32Type()); }
-Scalar toFloat(Scalar x) { return cast(x, builder().getF32Type()); }
-
-/// To f32.
 Scalar widen(Scalar x) {
-  Scalar bits = cast(bitsOf(x), builder().getIntegerType(32, false));
-  if (x.elementType().isBF16())
-    return floatOf(bits << 16);
-  // A subnormal one is its fraction times 2^-24. No f32 on the way is
-  // subnormal, which would be slow.
-  Scalar size = bits & 0x7fff, normal = (size << 13) + (112 << 23);
-  Scalar small = bitsOf(toFloat(size.asUnsigned(false)) * 0x1p-24);
-  Scalar wide = select(size < 0x400, small,
-                       select(size < 0x7c00, normal, normal | 0x7f800000));
-  return floatOf(wide | (bits ^ size) << 16);
+  return floatOfHalfBits(bitcast(x, builder().getI16Type()), x.elementType());
 }
-
-/// From f32, to nearest and ties to even.
 Scalar narrow(Scalar x, Type type) {
-  Scalar bits = bitsOf(x), rounded;
-  if (type.isBF16()) {
-    rounded =
-        select(isNaN(x), bits | 0x400000, bits + (bits >> 16 & 1) + 0x7fff) >>
-        16;
-  } else {
-    Scalar size = bits & 0x7fffffff;
-    Scalar normal = (size - (112 << 23) + (size >> 13 & 1) + 0xfff) >> 13;
-    // Beside 0.5, an f32's last bit is worth 2^-24, so the sum rounds to that.
-    Scalar small = bitsOf(floatOf(size) + 0.5) - 0x3f000000;
-    rounded = select(isNaN(x), (size >> 13 & 0x3ff) | 0x7e00,
-                     select(size < 113 << 23, small, min(normal, 0x7c00))) |
-              (bits ^ size) >> 16;
-  }
-  return bitcast(cast(rounded, builder().getI16Type()), type);
-}
-
-// These round toward zero, and set the last bit if that lost anything. A later
-// rounding to nearest then gives what it would have of the number itself.
-
-Scalar doubleToOddFloat(Scalar x) {
-  Scalar near = toFloat(x), back = cast(near, x.elementType());
-  Scalar bits = bitsOf(near);
-  return select(back == x, near,
-                floatOf(select(abs(back) > abs(x), bits - 1, bits) | 1));
-}
-
-Scalar integerToOddFloat(Scalar x) {
-  if (x.elementType().getIntOrFloatBitWidth() <= 24)
-    return toFloat(x);
-  Type f64 = builder().getF64Type();
-  Scalar wide =
-      cast(x, builder().getIntegerType(64, false)).asUnsigned(x.isUnsigned());
-  constexpr int64_t kTail = (1 << 11) - 1;
-  Scalar odd = (wide | ((wide & kTail) + kTail)) & ~kTail;
-  Scalar isExact = abs(cast(wide, f64)) < 0x1p53;
-  return doubleToOddFloat(
-      cast(select(isExact, wide, odd).asUnsigned(x.isUnsigned()), f64));
+  return bitcast(nearestHalfBits(x, type), type);
 }
 
 class Expansion {
@@ -95,14 +39,8 @@ public:
     Scalar first = op->getOperand(0);
     if (isa<arith::ExtFOp>(op))
       return cast(widen(first), result);
-    if (isa<arith::TruncFOp>(op))
-      return narrow(first.elementType().isF64() ? doubleToOddFloat(first)
-                                                : first,
-                    result);
-    if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
-      return narrow(
-          integerToOddFloat(first.asUnsigned(isa<arith::UIToFPOp>(op))),
-          result);
+    if (isa<arith::TruncFOp, arith::SIToFPOp, arith::UIToFPOp>(op))
+      return narrow(first.asUnsigned(isa<arith::UIToFPOp>(op)), result);
     return expandsArithmetic ? inFloats(op, result) : Value();
   }
 

@@ -63,7 +63,7 @@ bool isSmallLoop(Operation *op) {
   return isa<LoopLikeOpInterface>(op) &&
          llvm::all_of(op->getResultTypes(), MemRefType::isValidElementType) &&
          !op->walk<WalkOrder::PreOrder>([&](Operation *inner) {
-              return isa<rt::ParallelOp>(inner) ||
+              return isa<rt::ParallelOp, rt::DispatchOp>(inner) ||
                              ++operations > kMostOperations
                          ? WalkResult::interrupt()
                          : WalkResult::advance();

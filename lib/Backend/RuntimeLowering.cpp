@@ -70,7 +70,8 @@ public:
       BuilderScope here(op);
       TypeSwitch<Operation *>(op)
           .Case<rt::CheckOp, rt::AllocateOp, rt::ReleaseOp, rt::ConstantOp,
-                rt::ViewOp, rt::WorkersOp, rt::LaunchOp, rt::CallOp>(
+                rt::ViewOp, rt::WorkersOp, rt::LaunchOp, rt::DispatchOp,
+                rt::CallOp>(
               [&](auto typed) { op->replaceAllUsesWith(lowerOp(typed)); })
           .Default(
               [&](auto) { failAt(op->getLoc(), "this cannot be lowered"); });
@@ -220,6 +221,18 @@ private:
     return {};
   }
 
+  Results lowerOp(rt::DispatchOp op) {
+    pack(llvm::map_to_vector(op.getArguments(), [&](Value argument) {
+      return isa<MemRefType>(argument.getType()) ? addressOf(argument)
+                                                 : argument;
+    }));
+    call("tenon_device_dispatch",
+         {addressOf(op.getShader()), scratch, lowered(op.getGroups()),
+          number(numberOf(op)), lowered(op.getFlops())});
+    exitIfFailed();
+    return {};
+  }
+
   Results lowerOp(rt::CheckOp op) {
     Block *failure = builder().createBlock(exit);
     SmallVector<Value> values;
@@ -297,7 +310,8 @@ private:
                         : type ? converter.convertType(type)
                                : Type());
     if (!op.getCallee().starts_with("tenon_input") &&
-        !op.getCallee().starts_with("tenon_set_output"))
+        !op.getCallee().starts_with("tenon_set_output") &&
+        op.getCallee() != "tenon_device_forget")
       exitIfFailed();
     if (!type)
       return {};
@@ -325,10 +339,12 @@ void numberResources(ModuleOp module, Weights &weights,
   Builder builder(module);
   for (rt::ConstantOp op : collect<rt::ConstantOp>(module))
     op->setAttr(kNumber, builder.getI64IntegerAttr(weights.add(op.getValue())));
-  for (rt::LaunchOp op : collect<rt::LaunchOp>(module)) {
-    op->setAttr(kNumber, builder.getI64IntegerAttr(labels.size()));
-    labels.push_back(op.getLabel().str());
-  }
+  for (Operation *op : collect<Operation *>(module))
+    TypeSwitch<Operation *>(op).Case<rt::LaunchOp, rt::DispatchOp>(
+        [&](auto kernel) {
+          op->setAttr(kNumber, builder.getI64IntegerAttr(labels.size()));
+          labels.push_back(kernel.getLabel().str());
+        });
 }
 
 void lowerRuntimeOps(ModuleOp module) {

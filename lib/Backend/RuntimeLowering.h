@@ -7,7 +7,7 @@
 namespace tenon {
 
 /// Records on each `rt.constant` its place in `weights`, and on each
-/// `rt.launch` the position of its label in `labels`.
+/// `rt.launch` and `rt.dispatch` the position of its label in `labels`.
 void numberResources(mlir::ModuleOp module, Weights &weights,
                      std::vector<std::string> &labels);
 

@@ -174,6 +174,7 @@ bool takesSparse(const EntryInterface &entry) {
 Constant *programRecord(TableBuilder &builder,
                         const std::vector<Target> &targets,
                         const Weights &weights, int64_t arenaBytes,
+                        std::optional<int64_t> copyShader,
                         const Interface &interface) {
   using runtime::Program;
   Constant *states = builder.array(interface.states, [&](const auto &state) {
@@ -207,7 +208,11 @@ Constant *programRecord(TableBuilder &builder,
                 : null(builder)},
       Field{&Program::arena,
             arenaBytes ? staticArena(builder, arenaBytes) : null(builder)},
-      Field{&Program::arenaBytes, arenaBytes});
+      Field{&Program::arenaBytes, arenaBytes},
+      Field{&Program::device,
+            copyShader ? declare("tenon_vulkan") : null(builder)},
+      Field{&Program::weightBytes, weights.bytes()},
+      Field{&Program::copyShader, copyShader.value_or(0)});
 }
 
 } // namespace
@@ -216,7 +221,7 @@ std::string variantSuffix(size_t index) { return concatenate(".cpu", index); }
 
 void defineTable(llvm::Module &module, const Interface &interface,
                  const std::vector<Target> &targets, const Weights &weights,
-                 int64_t arenaBytes,
+                 int64_t arenaBytes, std::optional<int64_t> copyShader,
                  const std::vector<std::string> &kernelNames,
                  const std::string &description) {
   TableBuilder builder(module);
@@ -230,8 +235,8 @@ void defineTable(llvm::Module &module, const Interface &interface,
       define(TENON_LIBRARY_SYMBOL,
              libraryRecord(builder, interface, kernelNames, description)));
   table->setVisibility(llvm::GlobalValue::HiddenVisibility);
-  define("tenon_program",
-         programRecord(builder, targets, weights, arenaBytes, interface))
+  define("tenon_program", programRecord(builder, targets, weights, arenaBytes,
+                                        copyShader, interface))
       ->setVisibility(llvm::GlobalValue::HiddenVisibility);
   defineExportedFunctions(builder, interface, table, *targets.front().platform);
 }

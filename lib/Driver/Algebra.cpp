@@ -64,10 +64,11 @@ void lowerAlgebra(ModuleOp module, const Options &options, Level last) {
   }
 }
 
-void lowerTrees(ModuleOp module, int64_t vectorBytes) {
+void lowerTrees(ModuleOp module, int64_t vectorBytes,
+                it::TreeLowering special) {
   if (module.getContext()->getLoadedDialect<it::ITDialect>())
     for (func::FuncOp function : module.getOps<func::FuncOp>())
-      it::convertToSCF(function, vectorBytes);
+      it::convertToSCF(function, vectorBytes, special);
 }
 
 bool hasTrees(ModuleOp module) {

@@ -19,6 +19,7 @@ static void write(mlir::ModuleOp module, const std::string &path,
   if (!module)
     fail("the module is null");
   Compilation(module, {.optimise = options.optimise,
+                       .device = deviceNamed(options.device),
                        .triple = options.target,
                        .cpus = options.cpus})
       .writeLibrary(path);

@@ -59,7 +59,7 @@ void addNotes(ModuleOp module, StringRef key, ArrayRef<std::string> lines) {
 
 std::string describeLibrary(const std::map<std::string, int64_t> &operations,
                             Attribute notes, const std::vector<Target> &targets,
-                            const Weights &weights, bool optimised) {
+                            const Weights &weights, const Options &options) {
   json::Object description;
   if (isa_and_nonnull<DictionaryAttr>(notes))
     description = *toJSON(notes).getAsObject();
@@ -70,7 +70,9 @@ std::string describeLibrary(const std::map<std::string, int64_t> &operations,
   description["compiler"] = version();
   description["target"] = targets.front().platform->triple;
   description["cpus"] = std::move(cpus);
-  description["optimised"] = optimised;
+  description["optimised"] = options.optimise;
+  if (options.device == Device::Vulkan)
+    description["device"] = "vulkan";
   json::Object counts;
   for (const auto &[name, count] : operations)
     counts[name] = count;

@@ -2,6 +2,7 @@
 #define TENON_DRIVER_DESCRIPTION_H
 
 #include "Backend/Weights.h"
+#include "Driver/Options.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace tenon {
@@ -17,7 +18,7 @@ void addNotes(mlir::ModuleOp module, llvm::StringRef key,
 std::string describeLibrary(const std::map<std::string, int64_t> &operations,
                             mlir::Attribute notes,
                             const std::vector<Target> &targets,
-                            const Weights &weights, bool optimised);
+                            const Weights &weights, const Options &options);
 
 } // namespace tenon
 

@@ -7,6 +7,12 @@
 
 namespace tenon {
 
+Device deviceNamed(const std::string &name) {
+  if (name != "cpu" && name != "vulkan")
+    fail("the device is cpu or vulkan, not \"", name, "\"");
+  return name == "cpu" ? Device::CPU : Device::Vulkan;
+}
+
 std::string fingerprint(const Source &source, const Options &options) {
   std::string text;
   auto add = [&](const auto &...parts) {
@@ -17,6 +23,7 @@ std::string fingerprint(const Source &source, const Options &options) {
   };
   add(options.optimise, options.prefersSmall, int(options.weights),
       options.entry, options.name, options.arenaBytes);
+  add("device", int(options.device));
   for (const std::string &step : options.skippedSteps)
     add("skip", step);
   for (const char *name : {"TENON_GUARD_PAGES", "TENON_MAX_EMBEDDED_BYTES"})

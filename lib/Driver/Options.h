@@ -28,6 +28,10 @@ struct TypicalSizes {
   bool isOneSize() const { return sizes.size() == 1 && entries == 0; }
 };
 
+enum class Device { CPU, Vulkan };
+/// As --device spells it.
+Device deviceNamed(const std::string &name);
+
 /// How a source is compiled. `fingerprint` must cover each member that changes
 /// the library.
 struct Options {
@@ -37,6 +41,7 @@ struct Options {
   bool prefersSmall = false;
   tuned::WeightFormat weights = tuned::WeightFormat::AsGiven;
 
+  Device device = Device::CPU;
   std::string triple;
   std::vector<std::string> cpus;
   /// Starts the names of the C functions; by default it is the file's.

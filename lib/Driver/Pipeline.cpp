@@ -27,6 +27,9 @@
 #include "Driver/TypicalSizes.h"
 #include "Driver/Verification.h"
 #include "Frontend/TOSA/Flatbuffer.h"
+#include "GPU/Coherence.h"
+#include "GPU/Kernels/Copy.h"
+#include "GPU/Kernels/SparseRows.h"
 #include "IR/Diagnostics.h"
 #include "Support/Bug.h"
 #include "Support/File.h"
@@ -45,16 +48,32 @@ namespace {
 
 /// One operation that Tenon's own bufferizer does not know sends the whole
 /// module to upstream's, which has no arena. The library then says so.
-void bufferizeTuned(ModuleOp module) {
-  if (Operation *unknown = firstUnassignable(module)) {
+void bufferizeTuned(ModuleOp module, Device device) {
+  Operation *unknown = firstUnassignable(module);
+  bool hasArena = !unknown;
+  if (hasArena) {
+    assignBuffers(module);
+    computeInDrafts(module);
+  } else {
     addNotes(
         module, "bufferizer_fallback",
         concatenate(nameOf(unknown->getLoc()), ": ", whyUnassignable(unknown)));
-    return bufferizePlainly(module);
+    bufferizePlainly(module);
   }
-  assignBuffers(module);
-  computeInDrafts(module);
-  planArenas(module);
+  // Before the arena, which leaves no releases.
+  if (device == Device::Vulkan)
+    gpu::keepCoherent(module);
+  if (hasArena)
+    planArenas(module);
+}
+
+void checkDeviceSuits(const Platform &platform, const Options &options) {
+  if (options.device == Device::CPU)
+    return;
+  if (!options.optimise)
+    fail("--device vulkan does not go with -O0, which is the reference");
+  if (platform.system != System::Linux && platform.system != System::Windows)
+    fail("--device vulkan is for Linux and Windows, not for ", platform.name);
 }
 
 /// From normalised Linalg on tensors to kernels and entry points on buffers.
@@ -65,6 +84,7 @@ void lowerToKernels(ModuleOp module, const Target &target,
   if (!options.optimise && options.weights != tuned::WeightFormat::AsGiven)
     fail("--weights does not go with -O0, which is the reference");
   const Platform &platform = *target.platform;
+  checkDeviceSuits(platform, options);
   if (!platform.hasHeap())
     checkNeedsNoSystem(module, platform);
   if (options.optimise)
@@ -73,7 +93,7 @@ void lowerToKernels(ModuleOp module, const Target &target,
     serialiseKernels(module);
   verifyInTests(module);
   if (options.optimise)
-    bufferizeTuned(module);
+    bufferizeTuned(module, options.device);
   else
     bufferizePlainly(module);
   // From here on there are no tensors.
@@ -164,7 +184,11 @@ void Compilation::lowerSource() {
 void Compilation::lowerSparse(ModuleOp variant, const Target &target) {
   Stopwatch stopwatch("sparse kernels");
   inSource([&] {
-    lowerTrees(variant, options.optimise ? target.vectorBytes : 0);
+    gpu::SPIRVCompiler shaders;
+    auto forGPU = std::bind_front(gpu::lowerSparseRows, std::ref(shaders));
+    lowerTrees(variant, options.optimise ? target.vectorBytes : 0,
+               options.device == Device::Vulkan ? it::TreeLowering(forGPU)
+                                                : nullptr);
     inlineCalls(variant);
     verifyInTests(variant);
   });
@@ -287,6 +311,7 @@ void Compilation::writeLibrary(const std::filesystem::path &path) {
   Weights weights;
   std::vector<std::string> objects, kernelNames;
   Attribute described;
+  MLIRContext *mlirContext = module->getContext();
   for (auto [index, target] : llvm::enumerate(targets))
     inSource([&] {
       OwningOpRef<ModuleOp> variant = variantFor(targets, index);
@@ -306,12 +331,17 @@ void Compilation::writeLibrary(const std::filesystem::path &path) {
 
   Stopwatch stopwatch("linking");
   Activity activity("linking " + path.string());
-  std::string description = describeLibrary(operationCounts, described, targets,
-                                            weights, options.optimise);
+  std::optional<int64_t> copyShader;
+  if (options.device == Device::Vulkan) {
+    copyShader = weights.add(gpu::compileCopyKernel(mlirContext));
+    kernelNames.emplace_back("copies to, from and on the GPU");
+  }
+  std::string description =
+      describeLibrary(operationCounts, described, targets, weights, options);
   llvm::LLVMContext context;
   llvm::Module table("table", context);
-  defineTable(table, interface, targets, weights, arenaBytes, kernelNames,
-              description);
+  defineTable(table, interface, targets, weights, arenaBytes, copyShader,
+              kernelNames, description);
   // First, so that a library is never left beside an older header.
   header.write(writeHeader(interface, arenaBytes));
   header.flush();

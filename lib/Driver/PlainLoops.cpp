@@ -52,15 +52,25 @@ std::string reasonFor(Operation *op) {
   return "";
 }
 
-} // namespace
+std::string reasonForKernel(Operation *op) {
+  if (op->hasAttr(attribute::kIndependent))
+    return "it sorts, scans, scatters or otherwise goes step by step";
+  bool isSparse =
+      isa<rt::ComputeOp>(op) &&
+      containsAny(op, llvm::IsaPred<rt::ParallelOp, LoopLikeOpInterface>);
+  return isSparse ? "it is sparse, and no CSR matrix times a dense tensor" : "";
+}
 
-std::vector<std::string> describePlainLoops(ModuleOp module) {
+/// A line for each outermost operation that has a reason.
+std::vector<std::string> describe(ModuleOp module,
+                                  std::string (*reasonOf)(Operation *),
+                                  bool withKernels) {
   std::vector<std::string> lines;
   llvm::StringSet<> seen;
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isKernel(op))
+    if (isKernel(op) && !withKernels)
       return WalkResult::skip();
-    std::string reason = reasonFor(op);
+    std::string reason = reasonOf(op);
     if (reason.empty())
       return WalkResult::advance();
     std::string place = nameOf(op->getLoc());
@@ -72,6 +82,16 @@ std::vector<std::string> describePlainLoops(ModuleOp module) {
     return WalkResult::skip();
   });
   return lines;
+}
+
+} // namespace
+
+std::vector<std::string> describePlainLoops(ModuleOp module) {
+  return describe(module, reasonFor, /*withKernels=*/false);
+}
+
+std::vector<std::string> describeCPUKernels(ModuleOp module) {
+  return describe(module, reasonForKernel, /*withKernels=*/true);
 }
 
 } // namespace tenon

@@ -9,6 +9,10 @@ namespace tenon {
 /// plain loops, in program order and each once.
 std::vector<std::string> describePlainLoops(mlir::ModuleOp module);
 
+/// The same for the kernels that a front end has written out for the CPU. Only
+/// before tuning, which makes more of them.
+std::vector<std::string> describeCPUKernels(mlir::ModuleOp module);
+
 } // namespace tenon
 
 #endif // TENON_DRIVER_PLAINLOOPS_H

@@ -14,7 +14,7 @@ struct Listing {
 
 /// Replaces the tensor operations of normalised Linalg with fused, vectorised
 /// kernels, and notes on the module what is stored sparse and what is left as
-/// plain loops.
+/// plain loops or, for a GPU, on the CPU.
 void tune(mlir::ModuleOp module, const Target &target, const Options &options,
           Listing listing = {});
 

@@ -13,6 +13,7 @@ from tenon import _subscripts, _tensor
 from tenon._errors import Error
 from tenon._foreign import borrow
 from tenon._kernel import Kernel, Operands, typical_sizes
+from tenon._model import Device, device_options
 from tenon._subscripts import Subscripts
 from tenon._tensor import Array, Tensor
 
@@ -128,6 +129,7 @@ def einsum(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
     optimize: object = True,
+    device: Device = "cpu",
 ) -> Any:
     """`numpy.einsum` over dense and sparse operands alike.
 
@@ -137,11 +139,12 @@ def einsum(
     `complement` only where it has none.
 
     Three operands or more are always multiplied in the best order for their sizes, whatever
-    `optimize` says. Such a kernel is compiled again for sizes of another magnitude.
+    `optimize` says. Such a kernel is compiled again for sizes of another magnitude. `device` is as
+    in `compile`.
     """
-    is_plain = format is semiring is mask is dtype is out is None
+    is_plain = format is semiring is mask is dtype is out is None and device == "cpu"
     if not is_plain or not arguments or type(arguments[0]) is not str:
-        return _deliver(_einsum(arguments, format, semiring, mask, complement, dtype), out)
+        return _deliver(_einsum(arguments, format, semiring, mask, complement, dtype, device), out)
     # The commonest call is written out, since building tuples is much of a small one's time.
     if len(arguments) == 3 and type(a := arguments[1]) is type(b := arguments[2]) is _ndarray:
         key: tuple[object, ...] = (arguments[0], a.shape, a.dtype, b.shape, b.dtype)
@@ -171,6 +174,7 @@ def _einsum(
     mask: Any = None,
     complement: bool = False,
     dtype: DTypeLike | None = None,
+    device: Device = "cpu",
     key: tuple[object, ...] = (),
 ) -> Any:
     if not arguments:
@@ -211,7 +215,8 @@ def _einsum(
     elif not isinstance(format, str):
         _tensor.format_name(format, 0)
 
-    kernel = _kernel(subscripts, ring, masking, format, _size_options(subscripts, operands))
+    options = (*_size_options(subscripts, operands), *device_options(device))
+    kernel = _kernel(subscripts, ring, masking, format, options)
     [(stored, results)] = kernel._run(operands)
     if ring and ring[1] in _COORDINATES:
         return _tensor.result_of(stored, results) if stored else results[0][()]

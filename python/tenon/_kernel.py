@@ -11,7 +11,7 @@ import numpy as np
 
 from tenon import _compiler, _loader, _tensor
 from tenon._errors import INDEX_OVERFLOW, Error
-from tenon._model import Model, PathLike, check_threads
+from tenon._model import Device, Model, PathLike, check_threads, device_options
 from tenon._origin import Origin
 from tenon._tensor import Array, Arrays, Storage, Tensor
 
@@ -256,18 +256,21 @@ def kernel(
     outputs: Sequence[str] = (),
     threads: int | None = None,
     cpu: str | None = None,
+    device: Device = "cpu",
     optimize: bool = True,
 ) -> Any:
     """Makes a function of statements such as `y[i] = A[i,j] * x[j]`.
 
     Inputs have the formats and types of the arguments, and results are dense, unless `formats`
     says otherwise. It returns the last statement's result, or else the `outputs`. Text that
-    defines a function with `def` gives a `tenon.Model`. `cpu` and `optimize` are as in `compile`.
+    defines a function with `def` gives a `tenon.Model`. `cpu`, `device` and `optimize` are as in
+    `compile`.
     """
     if not isinstance(statements, str):
         raise Error(f"a kernel is made from text, not from a {type(statements).__name__}")
     options = [f"--result={name}" for name in outputs] + ["-O0"] * (not optimize)
     options += [f"--cpu={cpu}"] if cpu else []
+    options += device_options(device)
     if re.match(r"(\s|#.*\n)*def\s", statements):
         if formats:
             raise Error("a function declares its own formats")

@@ -21,11 +21,16 @@ from tenon._stream import Stream
 from tenon._values import Array, to_array
 
 PathLike = str | os.PathLike[str]
+Device = Literal["cpu", "vulkan"]
 
 _WIDE = "--index-width=64"
 _OPEN_RANKS = "--open-ranks"
 # Each one is a loaded library, and a process can map only so many.
 _MOST_VERSIONS = 256
+
+
+def device_options(device: Device) -> list[str]:
+    return [] if device == "cpu" else [f"--device={device}"]
 
 
 def check_threads(count: int | None) -> int:
@@ -245,6 +250,7 @@ def compile(
     threads: int | None = None,
     cpu: str | Sequence[str] | None = None,
     target: str | None = None,
+    device: Device = "cpu",
     name: str | None = None,
     arena: int | None = None,
     entry: str | None = None,
@@ -273,6 +279,7 @@ def compile(
         options.append(f"--cpu={cpu if isinstance(cpu, str) else ','.join(cpu)}")
     if target:
         options.append(f"--target={target}")
+    options += device_options(device)
     options += ["-O0"] * (not optimize) + ["--dense-weights"] * dense_weights
     options += ["-Os"] * (optimize == "size") + [f"--weights={weights}"] * bool(weights)
     options += [f"--feed={name}" for name in feed] + [_OPEN_RANKS] * open_ranks

@@ -181,6 +181,8 @@ std::map<size_t, Intermediate> probe(Request request,
                                      const Invocation &invocation,
                                      std::optional<size_t> last) {
   request.options.optimise = last.has_value();
+  if (!last)
+    request.options.device = Device::CPU;
   request.options.entry = invocation.entry->name;
   // These name outputs, which the probe replaces.
   request.options.states.clear();
@@ -258,12 +260,13 @@ int checkCommand(Request request) {
       return library.call(library.entry(variant.options.entry), tuned.inputs);
     });
   };
-  request.options.optimise = false;
-  Outcome expected = outcomeOf(request);
+  Request plain = request;
+  plain.options.optimise = false;
+  plain.options.device = Device::CPU;
+  Outcome expected = outcomeOf(plain);
 
   if (format != request.options.weights) {
     Request variant = request;
-    variant.options.optimise = true;
     variant.options.weights = format;
     printDistances(*tuned.entry, outcomeOf(variant), expected,
                    "with --weights");

@@ -86,6 +86,7 @@ const std::map<llvm::StringRef, const char *> kRemarks = {
     {"bufferizer_fallback",
      "bufferizer fallback (no arena; each call allocates)"},
     {"copied_states", "states that each call copies"},
+    {"cpu_parts", "on the CPU (no GPU kernel)"},
     {"plain_loops", "plain loops (not tuned, not fused)"},
     {"sparse_layers", "sparse layers"}};
 

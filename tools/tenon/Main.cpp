@@ -158,6 +158,12 @@ void addSourceOptions(CLI::App &command, Request &request, bool takesLibrary) {
       ->type_name("TRIPLE");
   command
       .add_option_function<std::string>(
+          "--device",
+          [&](const std::string &name) { options.device = deviceNamed(name); },
+          "cpu, the default, or vulkan for a GPU")
+      ->type_name("DEVICE");
+  command
+      .add_option_function<std::string>(
           "-O",
           [&](const std::string &level) {
             options.optimise = level != "0";

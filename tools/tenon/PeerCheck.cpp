@@ -62,14 +62,16 @@ json::Object keywordsOf(const Request &request) {
     shapes[json::fixUTF8(name)] = shape;
   for (const auto &[name, given] : options.typical)
     typical[json::fixUTF8(name)] = given.sizes;
-  return json::Object{{"typical", std::move(typical)},
-                      {"dims", std::move(dims)},
-                      {"shapes", std::move(shapes)},
-                      {"cpu", options.cpus},
-                      {"threads", request.threads},
-                      {"optimize", options.prefersSmall ? json::Value("size")
-                                                        : options.optimise},
-                      {"dense_weights", isDense}};
+  return json::Object{
+      {"typical", std::move(typical)},
+      {"dims", std::move(dims)},
+      {"shapes", std::move(shapes)},
+      {"cpu", options.cpus},
+      {"device", options.device == Device::Vulkan ? "vulkan" : "cpu"},
+      {"threads", request.threads},
+      {"optimize",
+       options.prefersSmall ? json::Value("size") : options.optimise},
+      {"dense_weights", isDense}};
 }
 
 int runPython(llvm::ArrayRef<llvm::StringRef> arguments) {

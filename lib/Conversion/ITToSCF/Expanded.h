@@ -16,6 +16,11 @@ struct Expanded {
 
 llvm::SmallVector<mlir::Type> arrayTypesOf(mlir::RankedTensorType type);
 
+/// Emits a tree in a way of its own, or gives nothing and leaves it to
+/// `lowerTree`.
+using TreeLowering = llvm::function_ref<std::optional<Expanded>(
+    TreeOp, llvm::function_ref<Expanded(mlir::Value)> expand)>;
+
 /// Emits a tree as an `rt.compute`. With `vectorBytes` 0 its loops are plain.
 Expanded lowerTree(TreeOp tree,
                    llvm::function_ref<Expanded(mlir::Value)> expand,

@@ -74,7 +74,8 @@ void describeArrays(Type type, DictionaryAttr given,
 
 class Expander {
 public:
-  explicit Expander(int64_t vectorBytes) : vectorBytes(vectorBytes) {}
+  Expander(int64_t vectorBytes, TreeLowering special)
+      : vectorBytes(vectorBytes), special(special) {}
 
   void run(func::FuncOp function) {
     expandSignature(function);
@@ -115,8 +116,10 @@ private:
   }
 
   Expanded lower(TreeOp tree) {
-    return lowerTree(
-        tree, [&](Value tensor) { return expand(tensor); }, vectorBytes);
+    auto arraysOf = [&](Value tensor) { return expand(tensor); };
+    std::optional<Expanded> result =
+        special ? special(tree, arraysOf) : std::nullopt;
+    return result ? *result : lowerTree(tree, arraysOf, vectorBytes);
   }
 
   SmallVector<Value> flatten(ValueRange values) {
@@ -289,15 +292,17 @@ private:
   }
 
   int64_t vectorBytes;
+  TreeLowering special;
   DenseMap<Value, Expanded> expanded;
   SmallVector<Operation *> replaced;
 };
 
 } // namespace
 
-void convertToSCF(func::FuncOp function, int64_t vectorBytes) {
+void convertToSCF(func::FuncOp function, int64_t vectorBytes,
+                  TreeLowering special) {
   eraseDeadOperations(function);
-  Expander(vectorBytes).run(function);
+  Expander(vectorBytes, special).run(function);
 }
 
 } // namespace tenon::it

@@ -107,6 +107,21 @@ def RT_LaunchOp : RT_Op<"launch"> {
   }];
 }
 
+def RT_DispatchOp : RT_Op<"dispatch"> {
+  let summary = "Queues a kernel on the GPU";
+  let description = [{
+    `shader` is a constant in the form of runtime/Shaders.h. It gets each of
+    `arguments`: an i64, or a buffer, which is followed by its size in bytes.
+    With no `groups` nothing runs. `label` and `flops` are for profiles.
+  }];
+  let arguments = (ins StrAttr:$label, AnyStaticShapeMemRef:$shader,
+                       Index:$groups, Index:$flops, Variadic<AnyType>:$arguments);
+  let assemblyFormat = [{
+    $label $shader `:` type($shader) `(` ($arguments^ `:` type($arguments))? `)`
+    `groups` $groups `flops` $flops attr-dict
+  }];
+}
+
 def RT_CallOp : RT_Op<"call"> {
   let summary = "Calls a function of the runtime";
   let description = [{

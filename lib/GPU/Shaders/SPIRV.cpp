@@ -1,0 +1,199 @@
+#include "GPU/Shaders/SPIRV.h"
+
+#include "IR/Diagnostics.h"
+#include "IR/Hashing.h"
+#include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
+#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
+#include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/Target/SPIRV/Serialization.h"
+
+#include <cmath>
+#include <cstring>
+
+using namespace mlir;
+
+namespace tenon::gpu {
+namespace {
+
+using spirv::Capability;
+
+Scalar fma(Scalar a, Scalar b, Scalar c) {
+  return create<math::FmaOp>(a.value(), b.value(), c.value()).getResult();
+}
+
+/// The driver may neither fuse nor reorder arithmetic, since rounding to a code
+/// and the elementary functions count on each step. So what may be fused is
+/// fused here.
+void fuseMultiplyAdd(arith::AddFOp sum) {
+  auto product = sum.getLhs().getDefiningOp<arith::MulFOp>();
+  if (!product || sum.getFastmath() != arith::FastMathFlags::contract ||
+      product.getFastmath() != arith::FastMathFlags::contract)
+    return;
+  BuilderScope scope(sum);
+  sum.replaceAllUsesWith(
+      fma(product.getLhs(), product.getRhs(), sum.getRhs()).value());
+  sum.erase();
+}
+
+constexpr StringLiteral kRoundsExactly = "roundsExactly";
+
+/// Vulkan lets a quotient or a root be off by 2.5 units in the last place, so
+/// 6 / 3 could be cut to 1. One step of Newton's method mends that, unless the
+/// runtime says that the device has no need.
+void refine(Operation *op) {
+  BuilderScope scope(op);
+  builder().setInsertionPointAfter(op);
+  Value rough = op->getResult(0);
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(rough.getUses()));
+  Scalar x = op->getOperand(0), guess = rough;
+  bool isRoot = isa<math::SqrtOp>(op);
+  Scalar divisor = isRoot ? guess : Scalar(op->getOperand(1));
+  Scalar step = fma(-guess, divisor, x) / (isRoot ? divisor * 2 : divisor);
+  Scalar isExact =
+      create<spirv::ReferenceOfOp>(builder().getI1Type(), kRoundsExactly)
+          .getResult();
+  Value better =
+      select(!isExact && abs(step) < abs(guess), guess + step, guess);
+  for (OpOperand *use : uses)
+    use->set(better);
+}
+
+bool usesDoubles(Operation *module) {
+  return containsAny(module, [](Operation *op) {
+    return llvm::any_of(op->getResultTypes(),
+                        [](Type type) { return type.isF64(); });
+  });
+}
+
+/// runtime/vulkan/Candidates.cpp asks a device for the same.
+spirv::VerCapExtAttr requirements(MLIRContext *context, bool hasDoubles,
+                                  bool hasMatrices) {
+  SmallVector<Capability> capabilities = {
+      Capability::Shader,
+      Capability::Int8,
+      Capability::Int16,
+      Capability::Int64,
+      Capability::StorageBuffer8BitAccess,
+      Capability::StorageBuffer16BitAccess,
+      Capability::PhysicalStorageBufferAddresses,
+      Capability::GroupNonUniformArithmetic,
+      Capability::GroupNonUniformShuffle,
+      Capability::SignedZeroInfNanPreserve};
+  SmallVector<spirv::Extension> extensions;
+  if (hasDoubles)
+    capabilities.push_back(Capability::Float64);
+  if (hasMatrices) {
+    capabilities.append({Capability::Float16, Capability::VulkanMemoryModel,
+                         Capability::CooperativeMatrixKHR});
+    extensions.push_back(spirv::Extension::SPV_KHR_cooperative_matrix);
+  }
+  return spirv::VerCapExtAttr::get(spirv::Version::V_1_6, capabilities,
+                                   extensions, context);
+}
+
+void convertToDialect(spirv::ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  auto environment =
+      spirv::TargetEnvAttr::get(requirements(context, true, true),
+                                spirv::getDefaultResourceLimits(context));
+  SPIRVTypeConverter types(environment);
+  ScfToSPIRVContext loops;
+  RewritePatternSet patterns(context);
+  arith::populateArithToSPIRVPatterns(types, patterns);
+  populateMathToSPIRVPatterns(types, patterns);
+  populateSCFToSPIRVPatterns(types, loops, patterns);
+  ConversionTarget target(*context);
+  target.addLegalDialect<spirv::SPIRVDialect>();
+  withDiagnostics(context, [&] {
+    return applyFullConversion(module, target, std::move(patterns));
+  });
+}
+
+/// SPIR-V wants all of a function's variables at its start.
+void hoistVariables(spirv::FuncOp function) {
+  for (spirv::VariableOp variable : collect<spirv::VariableOp>(function))
+    if (variable != &function.front().front())
+      variable->moveBefore(&function.front().front());
+}
+
+void declareEntryPoint(spirv::FuncOp function, ArrayRef<int32_t> floatWidths) {
+  BuilderScope scope(function);
+  builder().setInsertionPointAfter(function);
+  SmallVector<Attribute> interface;
+  for (auto global : function->getBlock()->getOps<spirv::GlobalVariableOp>())
+    interface.push_back(SymbolRefAttr::get(global));
+  create<spirv::EntryPointOp>(spirv::ExecutionModel::GLCompute, function,
+                              interface);
+  create<spirv::ExecutionModeOp>(function, spirv::ExecutionMode::LocalSize,
+                                 ArrayRef<int32_t>{kGroupThreads, 1, 1});
+  for (int32_t width : floatWidths)
+    create<spirv::ExecutionModeOp>(
+        function, spirv::ExecutionMode::SignedZeroInfNanPreserve, width);
+}
+
+std::vector<uint32_t> translate(Shader &shader) {
+  auto module = *shader.module().getOps<spirv::ModuleOp>().begin();
+  auto function = *module.getOps<spirv::FuncOp>().begin();
+  BuilderScope scope(function);
+  create<spirv::SpecConstantOp>(kRoundsExactly, builder().getBoolAttr(false))
+      ->setAttr("spec_id", builder().getI32IntegerAttr(0));
+  llvm::for_each(collect<arith::AddFOp>(function), fuseMultiplyAdd);
+  runPasses(shader.module(), "cse");
+  for (Operation *op : collect<Operation *>(function))
+    if (isa<arith::DivFOp, math::SqrtOp>(op))
+      refine(op);
+
+  const MatrixShape &matrices = shader.matrices;
+  bool hasDoubles = usesDoubles(function);
+  convertToDialect(module);
+  hoistVariables(function);
+  for (Operation *op : collect<Operation *>(function))
+    if (isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp>(op))
+      op->setAttr("no_contraction", builder().getUnitAttr());
+  SmallVector<int32_t> floatWidths = {32};
+  if (hasDoubles)
+    floatWidths.push_back(64);
+  if (matrices.rows)
+    floatWidths.push_back(16);
+  declareEntryPoint(function, floatWidths);
+  module.setVceTripleAttr(
+      requirements(module.getContext(), hasDoubles, matrices.rows));
+
+  SmallVector<uint32_t> code;
+  withDiagnostics(module.getContext(), [&] {
+    return spirv::serialize(module, code, {.emitSymbolName = false});
+  });
+  runtime::ShaderVariant variant = {hasDoubles,
+                                    uint32_t(shader.sharedBytes),
+                                    uint32_t(matrices.rows),
+                                    uint32_t(matrices.columns),
+                                    uint32_t(matrices.depth),
+                                    uint32_t(code.size())};
+  std::vector<uint32_t> words(sizeof variant / sizeof(uint32_t));
+  std::memcpy(words.data(), &variant, sizeof variant);
+  llvm::append_range(words, code);
+  return words;
+}
+
+} // namespace
+
+const std::vector<uint32_t> &SPIRVCompiler::compile(Shader &shader) {
+  Region &body = shader.module().getBodyRegion();
+  size_t hash = hashOf(body);
+  for (auto &[key, earlier] : llvm::make_range(known.equal_range(hash)))
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &earlier.source->getBodyRegion(), &body,
+            OperationEquivalence::IgnoreLocations))
+      return earlier.words;
+  Compiled compiled{shader.module().clone()};
+  compiled.words = translate(shader);
+  return known.emplace(hash, std::move(compiled))->second.words;
+}
+
+} // namespace tenon::gpu
