@@ -86,6 +86,13 @@ def inverted_residual(c: Chain) -> None:
         c.node("Add", c.last, x)
 
 
+def grouped(c: Chain) -> None:
+    groups, width = c.random.choice([(16, 2), (16, 4), (3, 16)])
+    c.convolve(groups * width, 1)
+    c.convolve(c.channels, 3, groups, **c.window(3))
+    c.convolve(c.width(), 1)
+
+
 def pool(c: Chain) -> None:
     size = c.random.choice([2, 3])
     operator = c.random.choice(["MaxPool", "AveragePool"])
@@ -105,7 +112,7 @@ def upsample(c: Chain) -> None:
     c.convolve(c.width(), 3)
 
 
-LAYERS = [convolution, convolution, residual, inverted_residual, pool, dense, upsample]
+LAYERS = [convolution, convolution, residual, inverted_residual, grouped, pool, dense, upsample]
 
 
 def compare(chain: Chain, model: onnx.ModelProto, is_open: bool) -> str | None:

@@ -304,21 +304,53 @@ def dense_layers(g: Graph, x: str) -> str | None:
     return g.node("MatMul", hidden, g.constant(g.floats([second, depth], second**-0.5)))
 
 
+def layer(
+    g: Graph, x: str, filters: int, taps: Sequence[int] = (), groups: int = 1, dilation: int = 1
+) -> str:
+    """A convolution with constant weights, which keeps the image's size."""
+    taps = taps or [1] * len(g.shape(x)[2:])
+    weights = [filters, g.shape(x)[1] // groups, *taps]
+    constants = g.floats(weights, math.prod(weights[1:]) ** -0.5), g.floats([filters])
+    reach = [(count - 1) * dilation for count in taps]
+    pads = [n // 2 for n in reach] + [n - n // 2 for n in reach]
+    window = {"pads": pads, "dilations": [dilation] * len(taps)}
+    return g.node("Conv", x, *map(g.constant, constants), group=groups, **window)
+
+
 def residual_block(g: Graph, x: str) -> str | None:
     """Wide enough for Winograd, or with a depthwise layer and a gate, as in a mobile network."""
     shape, width = g.shape(x), g.random.choice([16, 24, 33, 48])
     if len(shape) != 4 or shape[1] > 64 or math.prod(shape) * width > 3 * MOST_ELEMENTS * shape[1]:
         return None
 
-    def layer(y: str, filters: int, taps: int, groups: int = 1) -> str:
-        weights = [filters, g.shape(y)[1] // groups, taps, taps]
-        constants = g.floats(weights, math.prod(weights[1:]) ** -0.5), g.floats([filters])
-        return g.node("Conv", y, *map(g.constant, constants), pads=[taps // 2] * 4, group=groups)
-
-    y = layer(g.node("Relu", layer(x, width, 1)), width, 3, g.random.choice([1, width]))
+    y = layer(g, g.node("Relu", layer(g, x, width)), width, [3, 3], g.random.choice([1, width]))
     if g.chance(0.3):
-        y = g.node("Mul", y, g.node("Sigmoid", layer(g.node("GlobalAveragePool", y), width, 1)))
-    return g.node("Add", x, layer(y, shape[1], 1))
+        y = g.node("Mul", y, g.node("Sigmoid", layer(g, g.node("GlobalAveragePool", y), width)))
+    return g.node("Add", x, layer(g, y, shape[1]))
+
+
+def bottleneck(g: Graph, x: str) -> str | None:
+    """Around a long, dilated or grouped window, for Winograd's tiles or interleaved groups."""
+    shape = g.shape(x)
+    groups, width = g.random.choice([(1, 32), (1, 41), (2, 24), (3, 16), (16, 2), (16, 4), (32, 3)])
+    if len(shape) not in (3, 4) or shape[1] > 64 or math.prod(shape) > 400 * shape[1]:
+        return None
+    taps = [
+        g.random.choice([1, 3, 3, 4, 5, 7, 11] if len(shape) == 3 else [1, 3, 3, 5])
+        for _ in shape[2:]
+    ]
+    y = g.node("Relu", layer(g, x, groups * width))
+    y = layer(g, y, groups * width, taps, groups, g.random.choice([1, 1, 2, 3]))
+    return layer(g, g.node("Relu", y), g.size())
+
+
+def dense_block(g: Graph, x: str) -> str:
+    """Each concatenation starts with the parts of the last."""
+    parts, axis = [g.node("Neg", x), g.node("Tanh", x)], g.axis(x)
+    for _ in range(g.random.randint(1, 3)):
+        joined = g.node("Concat", *parts, axis=axis)
+        parts.append(g.node("ReduceMax", joined, g.constant([axis])))
+    return g.node("Concat", *parts, axis=axis)
 
 
 def upsample(g: Graph, x: str) -> str | None:
@@ -486,7 +518,8 @@ STEPS: list[Step] = [
     *[integer_product, integers, in_half, in_double, dequantised_weights],
     *QUANTISED_STEPS,
     *[masked_attention, from_constants, branch, loop],
-    *[select, fourier, reduce_whole, spread, dense_layers],
+    *[select, fourier, reduce_whole, spread],
+    *[dense_layers, bottleneck, dense_block],
 ]
 
 

@@ -42,6 +42,7 @@ constexpr GraphStep kSteps[] = {
     {"fold-scales", foldScales},
     // After that, since it rounds the weights.
     {"compress-weights", compressWeights},
+    {"interleave-groups", interleaveGroups, Device::CPU},
     {"winograd", applyWinograd, Device::CPU},
     // Again, since Winograd's tiles may need a wider pad.
     {"place", placeInPlace, Device::CPU},

@@ -294,8 +294,9 @@ void NodeEmitter::storeTogether(ArrayRef<Point> points) {
   std::vector<bool> inTerm = stage.needs(stage.reduction());
   for (ArrayRef<Point> batch; !points.empty();
        points = points.drop_front(batch.size())) {
-    batch = points.take_front(std::bit_floor(
-        std::min<size_t>(points.size(), cost::node::kInterleaved)));
+    batch = points.take_front(llvm::divideCeil(
+        points.size(),
+        llvm::divideCeil(points.size(), cost::node::kInterleaved)));
     for (auto [number, node] : llvm::enumerate(stage.nodes)) {
       if (batch.size() == 1 || !lanes || inTerm[number] ||
           node.operands.size() != 1 || !isLongFunction(node) ||
@@ -308,12 +309,13 @@ void NodeEmitter::storeTogether(ArrayRef<Point> points) {
       for (const Point &point : batch)
         parts.push_back(
             splat(point.nodes->value(node.operands[0], point.steps), lanes));
+      parts.resize(std::bit_ceil(parts.size()), Value(parts.back()));
       for (size_t first = 0; first + 1 < parts.size(); first += 2)
         parts.push_back(create<vector::ShuffleOp>(
             parts[first], parts[first + 1],
             llvm::to_vector(llvm::seq(2 * Scalar(parts[first]).lanes()))));
-      Value wide =
-          applyOperation(node, Scalar(parts.back()), lanes * batch.size());
+      Value wide = applyOperation(node, Scalar(parts.back()),
+                                  Scalar(parts.back()).lanes());
       for (auto [index, point] : llvm::enumerate(batch))
         point.nodes->bind(int(number), point.steps,
                           lanesOf(wide, index * lanes, lanes));

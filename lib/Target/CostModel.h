@@ -117,10 +117,14 @@ inline constexpr double kWeightFromMemory = 10;
 /// Fetching and arithmetic overlap: 1 in so many of the shorter still shows,
 /// where that is the fetching and where it is the arithmetic. Ratio; tuned.
 inline constexpr double kFetchingHidden = 3, kArithmeticHidden = 2;
-/// Transforming one element of a tile. Multiply-adds; tuned.
-inline constexpr double kTransformedElement = 22;
+/// Transforming one element of a tile. Multiply-adds; tuned, on one Zen 5.
+inline constexpr double kTransformedElement = 12;
 /// Of the input and of the result. Channels; derived: one vector of f32.
 inline constexpr double kLeastChannels = 8;
+/// A layer along one axis with more weights counts only on a length that is
+/// fixed or given. Elements; assumed: such layers mostly run on short
+/// sequences.
+inline constexpr double kWideLine = 1 << 20;
 /// What it may cost beside the direct convolution. Ratio; tuned.
 inline constexpr double kMostCost = 0.85;
 /// The output transform repeats the epilogue for each of a tile's points, so it
@@ -398,6 +402,11 @@ inline constexpr int64_t kMostPoints = 8;
 /// An innermost reduction this short, such as a window's row, is unrolled.
 /// Steps; assumed: the widest common window.
 inline constexpr int64_t kUnrolledTaps = 7;
+/// A window goes down the image one vector of channels at a time if there are
+/// so many, its rows take more than 1 of so many parts of L1, and the image no
+/// more than 1 of so many of L2. Vectors, and parts; tuned, on one Zen 5.
+inline constexpr int64_t kLeastColumns = 4, kWindowL1Parts = 2,
+                         kImageL2Parts = 1;
 /// A task is about this long, so that finding its place costs little. Cycles;
 /// tuned.
 inline constexpr int64_t kTask = 2000;

@@ -58,13 +58,12 @@ public:
   }
 
 private:
-  /// Parallel loops follow the result through memory. Reduction loops follow
-  /// the term's load that depends on the most loops.
+  /// Parallel loops follow the result through memory, and reduction loops the
+  /// largest load.
   void orderLoops() {
     plan.parallel = stage.parallelLoops();
     plan.reduced = stage.reductionLoops();
     sortByStep(plan.parallel, stage.result().address);
-    const FlatAccess *largest = nullptr;
     for (auto [number, node] : llvm::enumerate(stage.nodes))
       if (inTerm[number] && node.kind == Node::Kind::Load &&
           (!largest || std::popcount(node.access.loops()) >
@@ -188,12 +187,54 @@ private:
            typical(stage.extent(plan.reduced.back())) <= kUnrolledTaps;
   }
 
+  /// A parallel loop, and the short reduction loop that goes along it.
+  struct Slide {
+    int step, tap;
+  };
+
+  /// Those of a window whose neighbours overlap, the nearest in memory first.
+  /// Its vectors must run along another axis.
+  SmallVector<Slide, 2> findSlides() const {
+    SmallVector<Slide, 2> slides;
+    if (!largest || largest->step(plan.vectorLoop) != 1)
+      return slides;
+    for (int tap : llvm::reverse(plan.reduced))
+      for (int step : plan.parallel) {
+        std::optional<Dim> stride =
+            largest->step(tap) == 0
+                ? std::nullopt
+                : exactQuotient(largest->step(step), largest->step(tap));
+        int64_t taps = stage.extent(tap).constant().value_or(0);
+        if (stride && stride->constant() > 0 && stride->constant() < taps &&
+            taps <= kUnrolledTaps)
+          slides.push_back({step, tap});
+      }
+    return slides;
+  }
+
+  /// Whether to take one vector of channels down the image before the next. Its
+  /// weights and the window's rows then stay in L1, where those of all channels
+  /// would not. That uses little of each pixel at a time, so the image must be
+  /// in L2.
+  bool isBetterByColumns(const Slide &down) const {
+    int64_t rowBytes = magnitudeOf(largest->step(down.tap)) *
+                       elementBytes(largest->buffer->element),
+            taps = typical(stage.extent(down.tap));
+    return plan.parallel.size() > 2 && down.step != plan.pointLoop &&
+           typical(stage.extent(plan.vectorLoop)) >=
+               kLeastColumns * plan.lanes &&
+           rowBytes * taps > target.l1Bytes / kWindowL1Parts &&
+           rowBytes * typical(stage.extent(down.step)) <=
+               target.l2Bytes / kImageL2Parts;
+  }
+
   void chooseTile() {
     if (stage.loops[plan.vectorLoop].isReduction) {
       plan.vectors = kPartialSums;
       return moveToBack(plan.reduced, plan.vectorLoop);
     }
     llvm::erase(plan.parallel, plan.vectorLoop);
+    SmallVector<Slide, 2> slides;
     if (int loop = interleavedWith(plan.vectorLoop); loop >= 0) {
       plan.pointLoop = loop;
       plan.points = *stage.extent(loop).constant();
@@ -207,16 +248,24 @@ private:
       moveToBack(plan.parallel, loop);
     } else if (reduces && !plan.parallel.empty() &&
                sharesLoads(plan.parallel.back())) {
+      if (slides = findSlides(); !slides.empty()) {
+        moveToBack(plan.parallel, slides[0].step);
+        moveToBack(plan.reduced, slides[0].tap);
+      }
       plan.pointLoop = plan.parallel.back();
       plan.points =
           evenShare(stage.extent(plan.pointLoop),
                     std::min(target.vectorRegisters / 2, kMostPoints));
-    } else if (reduces || llvm::any_of(stage.nodes, isLongFunction)) {
+    } else if (reduces || (stage.stores.size() == 1 &&
+                           llvm::any_of(stage.nodes, isLongFunction))) {
       plan.vectors =
           evenShare(floorDiv(stage.extent(plan.vectorLoop), plan.lanes),
                     cost::node::kInterleaved);
     }
     plan.parallel.push_back(plan.vectorLoop);
+    if (slides.size() > 1 && isBetterByColumns(slides[1]))
+      for (int loop : {plan.pointLoop, slides[1].step})
+        moveToBack(plan.parallel, loop);
   }
 
   /// Goes outwards until one loop holds a task's worth of cycles, and cuts
@@ -228,12 +277,15 @@ private:
     double stepCycles = double(typical(cyclesOf(stage, plan))) /
                         double(typical(stage.count(plan.parallel)));
     size_t cut = plan.parallel.size() - 1;
-    for (; cut > 0 && stepCycles * lengthAt(cut) < kTask; --cut)
+    // A tile takes several steps of its loops, so the cut is not inside those.
+    auto isInsideTile = [&] {
+      ArrayRef<int> outer = ArrayRef(plan.parallel).take_front(cut);
+      return llvm::is_contained(outer, plan.pointLoop) ||
+             llvm::is_contained(outer, plan.vectorLoop);
+    };
+    for (; cut > 0 && (stepCycles * lengthAt(cut) < kTask || isInsideTile());
+         --cut)
       stepCycles *= lengthAt(cut);
-    // A task takes several steps of the point loop, so the cut is not inside
-    // it.
-    if (plan.pointLoop >= 0 && cut + 1 == plan.parallel.size())
-      stepCycles *= lengthAt(cut--);
 
     int loop = plan.parallel[cut];
     int64_t unit = loop == plan.vectorLoop
@@ -261,6 +313,8 @@ private:
   bool reduces;
   std::vector<uint64_t> dependences;
   std::vector<bool> inTerm;
+  /// The term's load that depends on the most loops.
+  const FlatAccess *largest = nullptr;
   LoopsPlan plan;
 };
 

@@ -81,6 +81,8 @@ private:
   Graph graph;
   DenseMap<Value, Buffer *> buffers;
   DenseSet<Value> computed;
+  /// By their first parts.
+  DenseMap<Value, SmallVector<tensor::ConcatOp>> concatenations;
 
   Buffer *bufferOf(Value tensor) {
     Buffer *&buffer = buffers[tensor];
@@ -458,10 +460,31 @@ private:
     return true;
   }
 
+  /// Where an earlier concatenation has the same first parts, it stands for
+  /// them. Each then lies within the next, and a part is written only once.
+  SmallVector<Value> partsOf(tensor::ConcatOp op) {
+    SmallVector<Value> parts = op.getInputs();
+    SmallVector<tensor::ConcatOp> &alike = concatenations[parts.front()];
+    auto earlier =
+        llvm::find_if(llvm::reverse(alike), [&](tensor::ConcatOp own) {
+          size_t count = own.getInputs().size();
+          return own.getDim() == op.getDim() && count < parts.size() &&
+                 llvm::equal(own.getInputs(),
+                             ArrayRef(parts).take_front(count));
+        });
+    if (earlier != alike.rend()) {
+      parts.erase(parts.begin() + 1,
+                  parts.begin() + earlier->getInputs().size());
+      parts.front() = earlier->getResult();
+    }
+    alike.push_back(op);
+    return parts;
+  }
+
   bool read(tensor::ConcatOp op) {
     Buffer *result = resultBuffer(op);
     Dims starts(result->shape.size());
-    for (Value part : op.getInputs()) {
+    for (Value part : partsOf(op)) {
       copyInto(result, part, starts);
       starts[op.getDim()] += dimOf(part, op.getDim());
     }

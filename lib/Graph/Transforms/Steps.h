@@ -36,7 +36,10 @@ void findProducts(Graph &graph);
 void foldScales(Graph &graph);
 /// Rounds large float weights to the format that the preferences ask for.
 void compressWeights(Graph &graph);
-/// Rewrites 3x3 convolutions by Winograd's algorithm, where that is cheaper.
+/// Renumbers the channels around a convolution with narrow groups, so that its
+/// vectors can run along the groups.
+void interleaveGroups(Graph &graph);
+/// Rewrites convolutions by Winograd's algorithm, where that is cheaper.
 void applyWinograd(Graph &graph);
 /// Orders the axes of each buffer that the graph has to itself.
 void chooseLayouts(Graph &graph);

@@ -1,87 +1,86 @@
-// A 3x3 convolution of stride 1 with constant f32 weights becomes Winograd's
-// F(m x m, 3 x 3): a transform of input tiles, (m + 2)^2 matrix products, and a
-// transform back. For m = 4 that is a quarter of the multiplications, but four
-// times the weights, so small images take m = 2 or stay as they are.
+// A convolution of stride 1 with constant f32 weights becomes Winograd's: a
+// transform of input tiles, a matrix product for each point of a tile, and a
+// transform back. F(4 x 4, 3 x 3) has a quarter of the multiplications, but
+// four times the weights, so small images take smaller tiles or stay as they
+// are.
+//
+// A dilated window reads every so many rows, so each phase of the rows has its
+// own tiles. A long window along one axis is cut into pieces as long as a tile,
+// each of which reads the next tile's transform.
 
 #include "Graph/Transforms/Steps.h"
 
 #include "Graph/Analysis/Costs.h"
+#include "Graph/Transforms/ToomCook.h"
 #include "Support/Parallel.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <map>
 
 using namespace mlir;
 
 namespace tenon::tuned {
 namespace {
 
-/// A node of a stage under construction, with the operators of a number.
-struct Term {
-  Stage *stage;
-  int node;
+using namespace cost::winograd;
 
-  Term operator+(Term b) const {
-    return {stage, stage->apply<arith::AddFOp>({node, b.node})};
-  }
-  Term operator-(Term b) const {
-    return {stage, stage->apply<arith::SubFOp>({node, b.node})};
-  }
-  /// `this + b * factor`.
-  Term plus(Term b, double factor) const {
-    int scale =
-        stage->constant(FloatAttr::get(stage->nodes[node].type, factor));
-    return {stage, stage->apply<math::FmaOp>({b.node, scale, node})};
+/// An axis of the input along which the window slides.
+struct Slide {
+  /// With the result's loop and the window's.
+  int axis, step, tap;
+  int64_t taps, dilation;
+  /// The results in a tile, and the taps in one piece of the window.
+  int64_t tile = 1, piece = taps;
+
+  int64_t points() const { return tile + piece - 1; }
+  int64_t pieces() const { return llvm::divideCeil(taps, piece); }
+  /// From one tile to the next of its phase.
+  int64_t stride() const { return tile * dilation; }
+  ToomCook transforms() const { return {tile, piece}; }
+
+  /// More points would lose too many digits, the more so along two axes.
+  SmallVector<Slide, 2> tilings(bool isAlone) const {
+    SmallVector<Slide, 2> found;
+    auto add = [&](int64_t results, int64_t length) {
+      if (results > 1)
+        found.push_back({axis, step, tap, taps, dilation, results, length});
+    };
+    for (int64_t count : {4, 6})
+      add(count + 1 - taps, taps);
+    if (isAlone && taps == 5)
+      add(4, taps);
+    if (isAlone && taps > 5)
+      add(4, 4);
+    return found;
   }
 };
-using Terms = SmallVector<Term, 6>;
+using Slides = SmallVector<Slide, 2>;
 
-// The interpolation points are 0, 1, -1, infinity and, for m = 4, 2 and -2.
-Terms transformInput(const Terms &d) {
-  if (d.size() == 4)
-    return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
-  Term even = d[4].plus(d[2], -4), odd = d[3].plus(d[1], -4);
-  Term near = d[4] - d[2], far = d[3] - d[1];
-  return {near.plus(d[0] - d[2], 4),
-          even + odd,
-          even - odd,
-          near.plus(far, 2),
-          near.plus(far, -2),
-          (d[5] - d[3]).plus(far, -4)};
-}
+/// Goes through the points of a tile, or its results; the last axis is fastest.
+using Position = SmallVector<int64_t, 2>;
 
-Terms transformOutput(const Terms &m) {
-  Term sum = m[1] + m[2], difference = m[1] - m[2];
-  if (m.size() == 4)
-    return {m[0] + sum, difference - m[3]};
-  Term wideSum = m[3] + m[4], wideDifference = m[3] - m[4];
-  return {m[0] + sum + wideSum, difference.plus(wideDifference, 2),
-          sum.plus(wideSum, 4), (difference + m[5]).plus(wideDifference, 8)};
-}
-
-std::array<double, 6> transformWeights(int64_t points, double a, double b,
-                                       double c) {
-  if (points == 4)
-    return {a, (a + b + c) / 2, (a - b + c) / 2, c};
-  return {a / 4,
-          (a + b + c) * (-1.0 / 6),
-          (a - b + c) * (-1.0 / 6),
-          (a + 2 * b + 4 * c) * (1.0 / 24),
-          (a - 2 * b + 4 * c) * (1.0 / 24),
-          c};
-}
-
-/// Transforms the columns of a square, then hands over each transformed row.
-void transformSquare(int64_t size, function_ref<Term(int64_t, int64_t)> element,
-                     Terms (*transform)(const Terms &),
-                     function_ref<void(int64_t, int64_t, Term)> result) {
-  SmallVector<Terms> columns;
-  for (int64_t x : llvm::seq(size))
-    columns.push_back(transform(llvm::map_to_vector<6>(
-        llvm::seq(size), [&](int64_t y) { return element(y, x); })));
+/// Transforms along each axis in turn, and hands over each result.
+void transformTile(ArrayRef<Slide> slides,
+                   Formulas (ToomCook::*transform)(const Formulas &) const,
+                   function_ref<Formula(const Position &)> element,
+                   function_ref<void(const Position &, Formula)> result) {
+  auto along = [&](const Slide &slide, auto input) {
+    return (slide.transforms().*transform)(
+        llvm::map_to_vector<8>(llvm::seq(slide.points()), input));
+  };
+  if (slides.size() == 1) {
+    Formulas line = along(slides[0], [&](int64_t x) { return element({x}); });
+    for (auto [x, value] : llvm::enumerate(line))
+      result({int64_t(x)}, value);
+    return;
+  }
+  SmallVector<Formulas> columns;
+  for (int64_t x : llvm::seq(slides[1].points()))
+    columns.push_back(
+        along(slides[0], [&](int64_t y) { return element({y, x}); }));
   for (int64_t y : llvm::seq<int64_t>(columns[0].size())) {
-    Terms row = transform(llvm::map_to_vector<6>(
-        columns, [&](const Terms &column) { return column[y]; }));
-    for (auto [x, term] : llvm::enumerate(row))
-      result(y, int64_t(x), term);
+    Formulas row = along(slides[1], [&](int64_t x) { return columns[x][y]; });
+    for (auto [x, value] : llvm::enumerate(row))
+      result({y, int64_t(x)}, value);
   }
 }
 
@@ -92,41 +91,24 @@ public:
         weights(stage->right()), filter(stage->product->column) {}
 
   bool match() {
-    SmallVector<int> depth = stage->reductionLoops();
     const Node &sum = stage->nodes[stage->reduction()];
     if (sum.hasLocalError || !sum.type.isF32() || !stage->hasPlainFactors() ||
-        !weights.buffer->constant || depth.size() != 3)
-      return false;
-    uint64_t once = 0, twice = 0;
-    for (auto [axis, index] : llvm::enumerate(input.indices)) {
-      twice |= once & index.loops();
-      once |= index.loops();
-      if (index.asLoop() && stage->loops[*index.asLoop()].isReduction)
-        std::tie(channel, channelAxis) = std::pair(*index.asLoop(), int(axis));
-      if (index.terms.size() != 2)
-        continue;
-      auto [step, tap] = std::pair(index.terms[0], index.terms[1]);
-      if (stage->loops[step.first].isReduction)
-        std::swap(step, tap);
-      if (step.second == 1 && tap.second == 1 &&
-          !stage->loops[step.first].isReduction &&
-          stage->loops[tap.first].isReduction && extent(tap.first) == 3)
-        slides.push_back({int(axis), step.first, tap.first});
-    }
-    if (slides.size() != 2 || channel < 0 || twice ||
-        weights.loops() != (maskOf(depth) | maskOf(filter)) ||
-        !stage->count({channel, filter}).isConstant() ||
-        !weights.address().offset.isConstant())
+        !weights.buffer->constant || !findLoops())
       return false;
     // A batch of one too, so that the first axis of each buffer is the batch.
     for (int loop : llvm::seq<int>(stage->loops.size()))
-      if (!stage->loops[loop].isReduction && loop != filter &&
-          loop != slides[0].step && loop != slides[1].step)
+      if (!stage->loops[loop].isReduction && loop != filter && loop != group &&
+          llvm::none_of(slides,
+                        [&](const Slide &slide) { return slide.step == loop; }))
         batch.push_back(loop);
-    return llvm::all_of(
-               weights.address().terms,
-               [](const auto &term) { return term.second.isConstant(); }) &&
-           chooseTile() && areWeightsFinite();
+    Linear address = weights.address();
+    return !(weights.loops() & maskOf(batch)) && address.offset.isConstant() &&
+           llvm::all_of(address.terms,
+                        [&](const auto &term) {
+                          return term.second.isConstant() &&
+                                 extent(term.first).isConstant();
+                        }) &&
+           chooseTiles() && areWeightsFinite();
   }
 
   void rewrite() {
@@ -139,38 +121,102 @@ public:
   }
 
 private:
-  /// An axis of the input along which the window slides, with the result's loop
-  /// and the window's.
-  struct Slide {
-    int axis, step, tap;
-  };
-
   Dim extent(int loop) const { return stage->extent(loop); }
-  int64_t points() const { return tile + 2; }
+  /// Of a loop of the weights, or of none.
+  int64_t lengthOf(int loop) const {
+    return loop < 0 ? 1 : *extent(loop).constant();
+  }
   Dim tilesAlong(const Slide &slide) const {
-    return ceilDiv(extent(slide.step), tile);
+    return ceilDiv(extent(slide.step), slide.stride());
+  }
+  static int64_t pointsOf(ArrayRef<Slide> tiling) {
+    return tiling[0].points() * (tiling.size() > 1 ? tiling[1].points() : 1);
+  }
+  int64_t numberOf(const Position &point) const {
+    return point.back() +
+           (point.size() > 1 ? point[0] * slides[1].points() : 0);
   }
 
-  /// Sets `tile` to the cheaper of 2 and 4, and tells whether that beats the
-  /// direct convolution, whose tile is 1. Costs are in multiply-adds.
-  bool chooseTile() {
-    using namespace cost::winograd;
-    auto channels = double(typical(extent(channel))),
-         filters = double(typical(extent(filter)));
-    auto images = double(std::max<int64_t>(assured(stage->count(batch)), 1));
-    auto cost = [&](int64_t size) {
-      double tiles = images, square = double((size + 2) * (size + 2));
-      for (const Slide &slide : slides)
-        tiles *= double(llvm::divideCeil(typical(extent(slide.step)), size));
-      return square *
-             (std::max(tiles + kWeightFromMemory / kFetchingHidden,
-                       kWeightFromMemory + tiles / kArithmeticHidden) *
-                  channels * filters +
-              (size > 1) * tiles * kTransformedElement * (channels + filters));
+  /// Whether the depth is one loop of channels, and the taps along one axis or
+  /// two.
+  bool findLoops() {
+    uint64_t once = 0, twice = 0, reduced = maskOf(stage->reductionLoops());
+    uint64_t shared = input.loops() & weights.loops() & ~reduced;
+    if (shared)
+      group = std::countr_zero(shared);
+    for (auto [axis, index] : llvm::enumerate(input.indices)) {
+      twice |= once & index.loops();
+      once |= index.loops();
+      uint64_t own = index.loops() & reduced, others = index.loops() & ~reduced;
+      if (index.loops() & shared)
+        channelAxes.insert(channelAxes.begin(), int(axis));
+      if (!own)
+        continue;
+      int loop = std::countr_zero(own), step = std::countr_zero(others);
+      std::optional<int64_t> taps = extent(loop).constant(),
+                             dilation = index.step(loop).constant();
+      if (!std::has_single_bit(own) || !taps || dilation.value_or(0) < 1)
+        return false;
+      if (!(others & ~shared) && channel < 0) {
+        channel = loop;
+        if (!others)
+          channelAxes.push_back(int(axis));
+      } else if (std::has_single_bit(others) && !(others & shared) &&
+                 index.step(step) == 1 && *taps > 2) {
+        slides.push_back({int(axis), step, loop, *taps, *dilation});
+      } else {
+        return false;
+      }
+    }
+    return !slides.empty() && slides.size() <= 2 && channel >= 0 && !twice &&
+           std::popcount(shared) <= 1 && !(reduced & ~once) &&
+           !(reduced & ~weights.loops());
+  }
+
+  /// In multiply-adds, for one group. The direct convolution has tiles of 1.
+  double costOf(ArrayRef<Slide> tiling) const {
+    auto channels = double(lengthOf(channel)),
+         filters = double(lengthOf(filter));
+    // Very wide layers along one axis mostly run on short sequences.
+    bool mayBeShort = tiling.size() == 1 &&
+                      channels * filters * double(tiling[0].taps) > kWideLine;
+    auto tiles = double(std::max<int64_t>(assured(stage->count(batch)), 1));
+    double matrices = channels * filters;
+    for (const Slide &slide : tiling) {
+      int64_t length = std::max<int64_t>(
+          (mayBeShort ? assured : typical)(extent(slide.step)), 1);
+      tiles *=
+          double(slide.tile == 1 ? length
+                                 : llvm::divideCeil(length, slide.stride()) *
+                                       slide.dilation);
+      matrices *= double(slide.pieces());
+    }
+    return double(pointsOf(tiling)) *
+           (std::max(tiles + kWeightFromMemory / kFetchingHidden,
+                     kWeightFromMemory + tiles / kArithmeticHidden) *
+                matrices +
+            (tiling[0].tile > 1) * tiles * kTransformedElement *
+                (channels + filters));
+  }
+
+  /// Takes the cheapest tiles, and tells whether they beat the direct
+  /// convolution.
+  bool chooseTiles() {
+    if (lengthOf(channel) < kLeastChannels || lengthOf(filter) < kLeastChannels)
+      return false;
+    const Slides direct = slides;
+    double best = kMostCost * costOf(direct);
+    auto consider = [&](const Slides &tiling) {
+      if (double own = costOf(tiling); own < best)
+        std::tie(best, slides) = std::pair(own, tiling);
     };
-    tile = cost(4) < cost(2) ? 4 : 2;
-    return channels >= kLeastChannels && filters >= kLeastChannels &&
-           cost(tile) < kMostCost * cost(1);
+    for (const Slide &first : direct[0].tilings(direct.size() == 1))
+      if (direct.size() == 1)
+        consider({first});
+      else
+        for (const Slide &second : direct[1].tilings(false))
+          consider({first, second});
+    return slides[0].tile > 1;
   }
 
   bool areWeightsFinite() const {
@@ -188,75 +234,112 @@ private:
     return {.anchor = stage->anchor, .sources = stage->sources};
   }
 
-  /// Pads the input with zeros to a whole number of tiles, and stores it
-  /// channels-last. The last tiles read past the convolution's own padding, and
-  /// a NaN from there would spread over their results.
+  /// Pads the input with zeros to a whole number of tiles and pieces, and
+  /// stores it channels-last. The last tiles read past the convolution's own
+  /// reach, and a large number from there would spoil their results.
   void enlargeInput() {
     Buffer *source = input.buffer;
     Buffer *larger = graph.addBuffer(source->element, source->shape);
     larger->isWhole = false;
-    larger->order.emplace();
-    for (const Slide &slide : slides)
-      larger->shape[slide.axis] +=
-          tilesAlong(slide) * tile - extent(slide.step);
-    for (int axis : llvm::seq<int>(source->shape.size()))
-      if (axis != channelAxis)
-        larger->order->push_back(axis);
-    larger->order->push_back(channelAxis);
-    if (larger->shape == source->shape && !source->tensor && !source->initial &&
+    Dims kept = source->shape;
+    for (const Slide &slide : slides) {
+      Dim extra = tilesAlong(slide) * slide.stride() - extent(slide.step) +
+                  (slide.pieces() * slide.piece - slide.taps) * slide.dilation;
+      if (extra != 0)
+        kept[slide.axis] = input.indices[slide.axis].offset +
+                           extent(slide.step) +
+                           (slide.taps - 1) * slide.dilation;
+      larger->shape[slide.axis] = kept[slide.axis] + extra;
+    }
+    for (int axis : channelAxes)
+      larger->putInnermost(axis);
+    if (larger->shape == kept && !source->tensor && !source->initial &&
         !source->constant) {
       source->order = larger->order;
       return;
     }
     Stage zero = blank(), copy = blank();
     zero.constant(FloatAttr::get(source->element, 0));
-    graph.fillAround(stage, zero, larger, Dims(source->shape.size()),
-                     source->shape);
-    Access whole = sweep(copy, source);
+    graph.fillAround(stage, zero, larger, Dims(kept.size()), kept);
+    Access whole{source};
+    for (const Dim &size : kept)
+      whole.indices.push_back(copy.addLoop(size));
     copy.stores.push_back({{larger, whole.indices}, copy.load(whole)});
     graph.stages.insert(stage, std::move(copy));
     input.buffer = larger;
   }
 
-  /// [batch..., tile row, tile column, point, channel]. A spare cache line
-  /// keeps the points of a tile from all falling in one set of the cache.
+  /// The input has a tile more for each further piece of the window.
+  Dim tilesOf(int channels, const Slide &slide) const {
+    return tilesAlong(slide) + (channels == channel ? slide.pieces() - 1 : 0);
+  }
+
+  /// [batch..., a tile and perhaps a phase for each slide, point, channel]. A
+  /// spare cache line keeps the points of a tile from all falling in one set of
+  /// the cache.
   Buffer *tiled(int channels) {
     Dims shape =
         llvm::map_to_vector<4>(batch, [&](int loop) { return extent(loop); });
-    int64_t count = *extent(channels).constant();
-    if (count % cost::winograd::kConflictingChannels == 0)
+    for (const Slide &slide : slides) {
+      shape.push_back(tilesOf(channels, slide));
+      if (slide.dilation > 1)
+        shape.push_back(slide.dilation);
+    }
+    int64_t count = lengthOf(group) * lengthOf(channels);
+    if (count % kConflictingChannels == 0)
       count += cost::kCacheLine / sizeof(float);
-    shape.append({tilesAlong(slides[0]), tilesAlong(slides[1]),
-                  points() * points(), count});
+    shape.append({pointsOf(slides), count});
     Buffer *buffer = graph.addBuffer(input.buffer->element, shape);
     buffer->order = llvm::to_vector<4>(llvm::seq<int>(shape.size()));
     buffer->isWhole = false;
     return buffer;
   }
 
-  /// Adds loops over the tiles, and sets `counters` to their corners.
-  SmallVector<Linear, 4> addTileLoops(Stage &added,
-                                      SmallVector<Linear> &counters) const {
-    counters.resize(stage->loops.size());
+  /// A new stage's loops over the tiles of a buffer from `tiled`.
+  struct Tiles {
+    /// For the convolution's loops, at the corner of a tile.
+    SmallVector<Linear> counters;
     SmallVector<Linear, 4> indices;
+  };
+
+  Tiles addTileLoops(Stage &added, int channels) const {
+    Tiles tiles{SmallVector<Linear>(stage->loops.size())};
     for (int loop : batch)
-      indices.push_back(counters[loop] = added.addLoop(extent(loop)));
-    for (const Slide &slide : slides)
-      counters[slide.step] =
-          indices.emplace_back(added.addLoop(tilesAlong(slide))) * tile;
-    return indices;
+      tiles.indices.push_back(tiles.counters[loop] =
+                                  added.addLoop(extent(loop)));
+    for (const Slide &slide : slides) {
+      Linear &corner = tiles.counters[slide.step];
+      corner =
+          tiles.indices.emplace_back(added.addLoop(tilesOf(channels, slide))) *
+          slide.stride();
+      if (slide.dilation > 1)
+        corner =
+            corner + tiles.indices.emplace_back(added.addLoop(slide.dilation));
+    }
+    if (group >= 0)
+      tiles.counters[group] = added.addLoop(extent(group));
+    return tiles;
   }
 
-  static Access at(Buffer *buffer, SmallVector<Linear, 4> tile, Linear point,
-                   Linear channel) {
-    tile.append({std::move(point), std::move(channel)});
-    return {buffer, tile};
+  /// Of a buffer from `tiled`, whose counter for `channels` is set.
+  Access at(Buffer *buffer, const Tiles &tiles, Linear point,
+            int channels) const {
+    Access access{buffer, tiles.indices};
+    Linear first =
+        group < 0 ? Linear() : tiles.counters[group] * extent(channels);
+    access.indices.append({std::move(point), first + tiles.counters[channels]});
+    return access;
   }
 
-  Access shifted(Access access, SmallVector<Linear> counters, int64_t y,
-                 int64_t x) const {
-    counters[slides[0].step].offset += y;
-    counters[slides[1].step].offset += x;
+  SmallVector<Linear> countersAt(const Tiles &tiles,
+                                 const Position &position) const {
+    SmallVector<Linear> counters = tiles.counters;
+    for (auto [slide, steps] : llvm::zip(slides, position))
+      counters[slide.step].offset += steps * slide.dilation;
+    return counters;
+  }
+
+  static Access substituted(Access access, ArrayRef<Linear> counters) {
     for (Linear &index : access.indices)
       index = index.substitute(counters);
     return access;
@@ -264,28 +347,49 @@ private:
 
   void addInputTransform(Buffer *transformed) {
     Stage &added = *graph.stages.insert(stage, blank());
-    SmallVector<Linear> counters;
-    SmallVector<Linear, 4> corner = addTileLoops(added, counters);
-    counters[channel] = added.addLoop(extent(channel));
-    transformSquare(
-        points(),
-        [&](int64_t y, int64_t x) {
-          return Term{&added, added.load(shifted(input, counters, y, x))};
+    Tiles tiles = addTileLoops(added, channel);
+    tiles.counters[channel] = added.addLoop(extent(channel));
+    transformTile(
+        slides, &ToomCook::transformInput,
+        [&](const Position &place) {
+          return load(added, substituted(input, countersAt(tiles, place)));
         },
-        transformInput,
-        [&](int64_t y, int64_t x, Term term) {
-          added.stores.push_back({at(transformed, corner, Dim(y * points() + x),
-                                     counters[channel]),
-                                  term.node});
+        [&](const Position &point, Formula value) {
+          added.stores.push_back(
+              {at(transformed, tiles, Dim(numberOf(point)), channel),
+               value.node});
         });
   }
 
-  /// [point, channel, filter].
+  /// For each point and piece, the taps that it takes a share of, each by its
+  /// distance in bytes from the window's first.
+  using Shares = SmallVector<std::pair<int64_t, double>, 9>;
+  std::vector<Shares> sharesOfTaps() const {
+    std::vector<Shares> all = {{{0, 1}}};
+    for (const Slide &slide : slides) {
+      int64_t step = *weights.address().step(slide.tap).constant() * 4;
+      for (const Shares &outer : std::exchange(all, {}))
+        for (int64_t number : llvm::seq(slide.points() * slide.pieces())) {
+          int64_t first = number % slide.pieces() * slide.piece;
+          Shares &own = all.emplace_back();
+          for (int64_t tap :
+               llvm::seq(first, std::min(first + slide.piece, slide.taps)))
+            if (double share = slide.transforms().share(number / slide.pieces(),
+                                                        tap - first))
+              for (auto [offset, factor] : outer)
+                own.emplace_back(offset + tap * step, factor * share);
+        }
+    }
+    return all;
+  }
+
+  /// [point and piece, group and channel, filter].
   Buffer *transformedWeights() const {
-    int64_t channels = *extent(channel).constant(),
-            filters = *extent(filter).constant();
+    std::vector<Shares> shares = sharesOfTaps();
+    int64_t rows = lengthOf(group) * lengthOf(channel),
+            filters = lengthOf(filter);
     Buffer *result = graph.addBuffer(input.buffer->element,
-                                     {points() * points(), channels, filters});
+                                     {std::ssize(shares), rows, filters});
     result->constant =
         Elements::allocate(*product(result->shape).constant() * 4);
     auto *output = reinterpret_cast<float *>(result->constant->mutableData());
@@ -293,64 +397,58 @@ private:
     auto step = [&](int loop) { return *address.step(loop).constant() * 4; };
     const char *first =
         weights.buffer->constant->data + *address.offset.constant() * 4;
-    int64_t down = step(slides[0].tap), across = step(slides[1].tap);
-    int64_t channelStep = step(channel), filterStep = step(filter),
-            size = points();
+    int64_t groupStep = step(group), channelStep = step(channel),
+            filterStep = step(filter), channels = lengthOf(channel);
 
-    forEachInParallel(channels, [&](int64_t c) {
-      // One channel's results are collected here and copied out row by row.
-      // Stored directly, up to 36 streams a power of two apart would evict each
-      // other from the cache.
-      std::vector<float> slice(size * size * filters);
-      for (int64_t f = 0; f < filters; ++f) {
-        std::array<double, 6> columns[3];
-        for (int64_t x = 0; x < 3; ++x) {
-          float taps[3];
-          for (int64_t y = 0; y < 3; ++y)
-            std::memcpy(&taps[y],
-                        first + c * channelStep + f * filterStep + y * down +
-                            x * across,
-                        4);
-          columns[x] = transformWeights(size, taps[0], taps[1], taps[2]);
+    forEachInParallel(rows, [&](int64_t row) {
+      const char *own =
+          first + row / channels * groupStep + row % channels * channelStep;
+      // The filters lie far apart, so each tap's are gathered only once.
+      std::map<int64_t, std::vector<float>> taps;
+      std::vector<double> sums;
+      for (auto [matrix, terms] : llvm::enumerate(shares)) {
+        sums.assign(filters, 0);
+        for (auto [offset, share] : terms) {
+          auto [tap, isNew] = taps.try_emplace(offset, filters);
+          for (int64_t f = 0; isNew && f < filters; ++f)
+            std::memcpy(&tap->second[f], own + f * filterStep + offset, 4);
+          for (int64_t f = 0; f < filters; ++f)
+            sums[f] += share * tap->second[f];
         }
-        for (int64_t y = 0; y < size; ++y) {
-          auto row = transformWeights(size, columns[0][y], columns[1][y],
-                                      columns[2][y]);
-          for (int64_t x = 0; x < size; ++x)
-            slice[(y * size + x) * filters + f] = float(row[x]);
-        }
+        llvm::copy(sums, output + (matrix * rows + row) * filters);
       }
-      for (int64_t point = 0; point < size * size; ++point)
-        std::copy_n(&slice[point * filters], filters,
-                    output + (point * channels + c) * filters);
     });
     return result;
   }
 
   void addProducts(Buffer *transformed, Buffer *products) {
     Stage &added = *graph.stages.insert(stage, blank());
-    SmallVector<Linear> counters;
-    SmallVector<Linear, 4> corner = addTileLoops(added, counters);
-    Linear point = added.addLoop(points() * points()),
-           f = added.addLoop(extent(filter));
-    Linear c = added.addLoop(extent(channel), true);
+    Tiles tiles = addTileLoops(added, filter);
+    Linear point = added.addLoop(pointsOf(slides));
+    tiles.counters[filter] = added.addLoop(extent(filter));
+    tiles.counters[channel] = added.addLoop(extent(channel), true);
+    Linear piece = added.addLoop(slides[0].pieces(), true);
+    Access left = at(transformed, tiles, point, channel),
+           right{transformedWeights(),
+                 {point * slides[0].pieces() + piece, left.indices.back(),
+                  tiles.counters[filter]}};
+    left.indices[batch.size()] = left.indices[batch.size()] + piece;
     Node sum = stage->nodes[stage->reduction()];
-    sum.operands = {added.apply<arith::MulFOp>(
-        {added.load(at(transformed, corner, point, c)),
-         added.load({transformedWeights(), {point, c, f}})})};
-    added.stores.push_back({at(products, corner, point, f), added.add(sum)});
-    added.product = {*f.asLoop()};
+    Formula factor = load(added, left);
+    sum.operands = {(factor * load(added, right)).node};
+    added.stores.push_back(
+        {at(products, tiles, point, filter), added.add(sum)});
+    added.product = {*tiles.counters[filter].asLoop()};
   }
 
   /// Where the tiles fit exactly, the epilogue follows in the same stage. The
   /// direct convolution then writes the same elements again, if `flag` is NaN.
   void addOutputTransform(Buffer *products, Buffer *flag) {
     Stage added = blank();
-    SmallVector<Linear> counters;
-    SmallVector<Linear, 4> corner = addTileLoops(added, counters);
-    counters[filter] = added.addLoop(extent(filter));
+    Tiles tiles = addTileLoops(added, filter);
+    tiles.counters[filter] = added.addLoop(extent(filter));
 
-    bool fuses = std::ssize(stage->nodes) <= cost::winograd::kMostFusedNodes;
+    bool fuses = std::ssize(stage->nodes) <= kMostFusedNodes;
     Access whole{graph.addBuffer(products->element, {})};
     whole.buffer->isWhole = false;
     whole.buffer->order.emplace();
@@ -364,32 +462,32 @@ private:
     for (int loop : batch)
       addAxis(loop, extent(loop));
     for (const Slide &slide : slides)
-      addAxis(slide.step, tilesAlong(slide) * tile);
-    addAxis(filter, extent(filter));
-
+      addAxis(slide.step, tilesAlong(slide) * slide.stride());
     // The layout that a product would have chosen.
     const Store &store = stage->stores[0];
-    if (Buffer *output = store.access.buffer;
-        !output->tensor && !output->initial)
-      putInnermost(store.access, filter);
-    transformSquare(
-        points(),
-        [&](int64_t y, int64_t x) {
-          return Term{&added,
-                      added.load(at(products, corner, Dim(y * points() + x),
-                                    counters[filter]))};
+    Buffer *output = store.access.buffer;
+    for (int loop : {group, filter}) {
+      if (loop < 0)
+        continue;
+      addAxis(loop, extent(loop));
+      for (auto [axis, index] : llvm::enumerate(store.access.indices))
+        if (index.step(loop) != 0 && !output->tensor && !output->initial)
+          output->putInnermost(int(axis));
+    }
+
+    transformTile(
+        slides, &ToomCook::transformProducts,
+        [&](const Position &point) {
+          return load(added, at(products, tiles, Dim(numberOf(point)), filter));
         },
-        transformOutput,
-        [&](int64_t y, int64_t x, Term term) {
-          SmallVector<Linear> here = counters;
-          here[slides[0].step].offset += y;
-          here[slides[1].step].offset += x;
+        [&](const Position &place, Formula value) {
+          SmallVector<Linear> here = countersAt(tiles, place);
           llvm::SmallDenseMap<int, int> known = {
-              {stage->reduction(), term.node}};
+              {stage->reduction(), value.node}};
           added.stores.push_back(
-              {shifted(fuses ? store.access : whole, here, 0, 0),
+              {substituted(fuses ? store.access : whole, here),
                fuses ? added.copy(*stage, store.value, here, known)
-                     : term.node});
+                     : value.node});
         });
     graph.stages.insert(stage, std::move(added));
     if (fuses) {
@@ -400,7 +498,7 @@ private:
     direct.onlyIfNaN = flag;
     direct.nodes[direct.factorLoad(0)].access = input;
     for (const Slide &slide : slides)
-      direct.loops[slide.step].extent = tilesAlong(slide) * tile;
+      direct.loops[slide.step].extent = tilesAlong(slide) * slide.stride();
     direct.stores = {{whole, direct.reduction()}};
     direct.prune();
     for (int loop : stage->reductionLoops())
@@ -409,38 +507,35 @@ private:
   }
 
   /// The transforms turn one infinity into NaNs all over its tile. Every input
-  /// reaches one of a tile's four corner points, so those tell when the direct
+  /// reaches one of a tile's corner points, so those tell when the direct
   /// convolution must run after all. Gives a sum that is NaN then.
   Buffer *addFiniteTest(Buffer *products) {
     Stage &added = *graph.stages.insert(stage, blank());
-    SmallVector<Linear, 4> corner;
+    Access corner{products};
     for (const Dim &size : ArrayRef(products->shape).drop_back(2))
-      corner.push_back(added.addLoop(size, true));
-    Linear point = added.addLoop(2, true) * (points() * (points() - 1));
-    point = point + added.addLoop(2, true) * (points() - 1);
-    Type type = products->element;
-    int value = added.load(at(products, corner, point, {}));
-    int sum =
-        added.reduce<arith::AddFOp>(added.apply<arith::SubFOp>({value, value}));
-    added.stores.push_back({{graph.addBuffer(type, {})}, sum});
+      corner.indices.push_back(added.addLoop(size, true));
+    Linear point;
+    for (const Slide &slide : slides)
+      point = point * slide.points() +
+              added.addLoop(2, true) * (slide.points() - 1);
+    corner.indices.append(
+        {point, added.addLoop(lengthOf(group), true) * extent(filter)});
+    Formula value = load(added, corner);
+    added.stores.push_back({{graph.addBuffer(products->element, {})},
+                            added.reduce<arith::AddFOp>((value - value).node)});
     return added.output();
-  }
-
-  static void putInnermost(const Access &stored, int loop) {
-    SmallVector<int, 4> &order = stored.buffer->order.emplace();
-    for (bool holdsLoop : {false, true})
-      for (auto [axis, index] : llvm::enumerate(stored.indices))
-        if ((index.step(loop) != 0) == holdsLoop)
-          order.push_back(int(axis));
   }
 
   Graph &graph;
   Graph::Position stage;
   Access input, weights;
-  int filter, channel = -1, channelAxis = -1;
-  SmallVector<Slide, 2> slides;
+  /// Loops. Only a grouped convolution has the last.
+  int filter, channel = -1, group = -1;
+  /// Of the input: that of the groups, then that of the channels if it is
+  /// another.
+  SmallVector<int, 2> channelAxes;
+  Slides slides;
   SmallVector<int> batch;
-  int64_t tile = 0;
 };
 
 } // namespace

@@ -11,11 +11,12 @@ from onnx_graphs import assert_agrees, floats, oracle, parse
 from products import ROOT, run, tenon_command
 
 STEPS = ["inline-views", "keep-codes", "place", "fuse", "fold-requantisations", "find-attention"]
-STEPS += ["find-products", "fold-scales", "compress-weights", "winograd", "choose-layouts"]
-STEPS += ["store-sparse", "pack", "balance", "chain", "group"]
+STEPS += ["find-products", "fold-scales", "compress-weights", "interleave-groups", "winograd"]
+STEPS += ["choose-layouts", "store-sparse", "pack", "balance", "order-weights"]
+STEPS += ["chain", "group"]
 # These have nothing to do in a small float convolutional network. Their own tests switch them off.
 SPECIAL = {"keep-codes", "fold-requantisations", "find-attention", "compress-weights", "chain"}
-SPECIAL |= {"balance"}
+SPECIAL |= {"interleave-groups", "balance", "order-weights"}
 
 
 @pytest.fixture(autouse=True)

@@ -158,6 +158,85 @@ def test_winograd_keeps_numbers_and_infinities(cpu, size):
     assert_tuned_agrees(model, [[x], [infinite]], cpu)
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("size", "taps", "dilation", "groups"),
+    [
+        ((101,), (3,), 1, 1),
+        ((96,), (4,), 2, 1),
+        ((103,), (5,), 1, 2),
+        ((130,), (7,), 3, 1),
+        ((150,), (11,), 5, 1),
+        ((90,), (33,), 1, 2),
+        ((17, 23), (1, 7), 1, 1),
+        ((22, 19), (5, 5), 1, 1),
+        ((25, 27), (3, 3), 2, 1),
+        ((20, 18), (3, 3), 1, 3),
+        ((19, 18), (3, 5), 1, 1),
+    ],
+    ids=str,
+)
+def test_winograd_takes_other_windows(size, taps, dilation, groups, dynamic):
+    x, w = floats(2, 48 * groups, *size), floats(40 * groups, 48, *taps, seed=1)
+    window = {"pads": [n // 2 for n in taps] * 2, "dilations": [dilation] * len(taps)}
+    model, _ = one_node("Conv", [x, w], constants=(1,), dynamic=dynamic, group=groups, **window)
+    assert "is NaN" in emitted(model, "graph")
+    calls = [[x]]
+    for place in (0, 5, 6, -1):
+        calls.append([infinite := x.copy()])
+        infinite[1, -1, ..., place] = np.inf
+    assert_tuned_agrees(model, calls, "native", 1e-5)
+
+
+def test_winograd_sees_nothing_beyond_a_slice():
+    text = """g (float[1, 32, 100] x) => (float[1, 32, 87] y) {
+      s = Slice(x, begin, end, axis)  y = Conv(s, w) }"""
+    bounds = {"begin": np.int64([2]), "end": np.int64([95]), "axis": np.int64([2])}
+    model, x = parse(text, w=floats(32, 32, 7), **bounds), floats(1, 32, 100)
+    assert "is NaN" in emitted(model, "graph")
+    x[..., :2] = x[..., 95:] = 1e20
+    assert_tuned_agrees(model, [[x]], "native")
+
+
+@each_cpu
+@pytest.mark.parametrize(("groups", "inputs", "results", "stride"), [(32, 4, 4, 1), (16, 3, 8, 2)])
+def test_narrow_groups_have_their_vectors_along_the_groups(cpu, groups, inputs, results, stride):
+    text = f"""g (float[n, 20, 13, 11] x) => (float[n, 24, ?, ?] y) {{
+      a = Conv(x, w1, b1)  b = Relu(a)
+      c = Conv<pads = [1, 1, 1, 1], group = {groups}, strides = [{stride}, {stride}]>(b, w2, b2)
+      d = Relu(c)  y = Conv(d, w3) }}"""
+    model = parse(
+        text,
+        w1=floats(groups * inputs, 20, 1, 1),
+        b1=floats(groups * inputs),
+        w2=floats(groups * results, inputs, 3, 3),
+        b2=floats(groups * results),
+        w3=floats(24, groups * results, 1, 1),
+    )
+    assert emitted(model, "graph").count("product along") == 2
+    assert emitted(model, "graph", "--skip-step=interleave-groups").count("product along") == 3
+    assert_tuned_agrees(model, [[floats(2, 20, 13, 11)]], cpu)
+
+
+@each_cpu
+def test_a_wide_depthwise_layer_goes_down_the_image(cpu):
+    text = """g (float[n, 8, 13, 17] x) => (float[n, 8, 13, 17] y) {
+      a = Conv(x, w1)  b = Conv<pads = [2, 2, 2, 2], group = 250>(a, w2)  y = Conv(b, w3) }"""
+    model = parse(text, w1=floats(250, 8, 1, 1), w2=floats(250, 1, 5, 5), w3=floats(8, 250, 1, 1))
+    assert "parallel i1 i3 i2, reduced" in emitted(model, "schedule", f"--cpu={cpu}")
+    assert_tuned_agrees(model, [[floats(2, 8, 13, 17)]], cpu)
+
+
+def test_concatenations_that_start_alike_copy_nothing():
+    text = """g (float[n, 5] x) => (float[n, 12] y) {
+      a = Exp(x)  b = Neg(x)  ab = Concat<axis = 1>(a, b)  c = ReduceMax(ab, axis)
+      abc = Concat<axis = 1>(a, b, c)  d = ReduceMin(abc, axis)
+      y = Concat<axis = 1>(a, b, c, d) }"""
+    model = parse(text, axis=np.int64([1]))
+    assert emitted(model, "graph").count("stage") == 4
+    assert_tuned_agrees(model, [[floats(7, 5)]], "native")
+
+
 @each_cpu
 @pytest.mark.parametrize(
     ("operator", "function", "low", "high"),
