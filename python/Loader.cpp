@@ -5,12 +5,12 @@
 #include "loader/Stream.h"
 #include "python/InterpreterLock.h"
 #include "python/Maps.h"
+#include "python/NumPy.h"
 #include "python/ONNXFile.h"
 #include "python/Sparse.h"
 #include "python/Text.h"
 
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -22,20 +22,6 @@ namespace nb = nanobind;
 
 namespace tenon {
 namespace {
-
-/// How NumPy holds a type; those that it lacks travel as integers.
-nb::dlpack::dtype storageOf(int type) {
-  using Code = nb::dlpack::dtype_code;
-  const ElementTypeInfo &info = elementInfo(type);
-  Code code = info.cType[0] == 'u' ? Code::UInt : Code::Int;
-  if (type == TENON_BOOL)
-    code = Code::Bool;
-  if (type == TENON_F16 || type == TENON_F32 || type == TENON_F64)
-    code = Code::Float;
-  if (isComplexType(type))
-    code = Code::Complex;
-  return {uint8_t(code), uint8_t(info.bytes * 8), 1};
-}
 
 /// The memory of an argument, held for the length of a call.
 class View {
@@ -100,6 +86,7 @@ nb::list describeValues(std::span<const TenonValue> values) {
     fields["format"] = text(value.format);
     fields["arrays"] = arrays;
     fields["labels"] = labels;
+    fields["zipped"] = isZipped(value);
     list.append(fields);
   }
   return list;
@@ -177,24 +164,37 @@ public:
     }
     unlocked([&] { library->call(entry, arrays.data(), results, stream); });
 
-    nb::list outputs;
-    for (const TenonArray &result : std::span(results, outputRanks.size())) {
-      if (!result.allocated) {
-        outputs.append(buffers[&result - results]);
-        continue;
-      }
-      nb::capsule owner(result.allocated, releaseResult);
-      outputs.append(nb::ndarray<nb::numpy>(
-          result.data, result.rank, reinterpret_cast<size_t *>(result.sizes),
-          owner, nullptr, storageOf(result.type)));
-    }
-    return outputs;
+    return objectsOf(results, buffers);
   }
 
   std::shared_ptr<Library> library;
   const TenonEntry &entry;
 
 private:
+  /// One for each array, but only one for both of a map that `isZipped`.
+  nb::list objectsOf(const TenonArray *results,
+                     const nb::tuple &buffers) const {
+    nb::list objects;
+    const TenonArray *next = results;
+    for (const TenonValue &value : outputsOf(entry)) {
+      std::span arrays(next, value.array_count);
+      next += value.array_count;
+      if (isZipped(value)) {
+        using Owner = std::unique_ptr<void, decltype(&releaseResult)>;
+        Owner keys(arrays[0].allocated, releaseResult),
+            rows(arrays[1].allocated, releaseResult);
+        objects.append(zipRows(value, arrays[0], arrays[1]));
+        continue;
+      }
+      for (const TenonArray &array : arrays)
+        objects.append(
+            array.allocated
+                ? toNumPy(array, nb::capsule(array.allocated, releaseResult))
+                : nb::object(buffers[&array - results]));
+    }
+    return objects;
+  }
+
   std::vector<int> inputTypes, outputTypes, outputRanks;
 };
 
@@ -227,16 +227,13 @@ struct StreamCaller : Caller {
     return list;
   }
 
-  nb::ndarray<nb::numpy> get(int64_t state) const {
+  nb::object get(int64_t state) const {
     auto *array = new Array(unlocked([&] { return stream.get(state); }));
     nb::capsule owner(
         array, [](void *held) noexcept { delete static_cast<Array *>(held); });
-    return {array->data,
-            array->shape.size(),
-            reinterpret_cast<size_t *>(array->shape.data()),
-            owner,
-            nullptr,
-            storageOf(array->type)};
+    return toNumPy({array->data, nullptr, array->shape.data(),
+                    int32_t(array->shape.size()), array->type},
+                   owner);
   }
 
   void set(size_t state, nb::handle value) {
@@ -300,7 +297,7 @@ NB_MODULE(_loader, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translateError);
   module.def("set_default_threads", setDefaultThreads);
-  bindMaps(module);
+  importNumPy();
   bindSparse(module);
   bindONNXFile(module);
   nb::dict types;

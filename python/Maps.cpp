@@ -1,30 +1,43 @@
 #include "python/Maps.h"
 
-#include <nanobind/ndarray.h>
+#include "Support/Error.h"
+#include "python/Text.h"
+
+#include <span>
+#include <vector>
 
 namespace nb = nanobind;
 
 namespace tenon {
-namespace {
 
-using Rows = nb::ndarray<const float, nb::ndim<2>, nb::device::cpu>;
+bool isZipped(const TenonValue &output) {
+  return output.kind == TENON_MAP && output.arrays[1].type == TENON_F32 &&
+         output.arrays[1].rank == 2 &&
+         (output.arrays[0].type == TENON_I64 ||
+          output.arrays[0].type == TENON_LABEL);
+}
 
-/// In Python, this would take longer than most models that end in it.
-nb::list zipRows(const nb::list &keys, const Rows &rows) {
-  if (keys.size() != rows.shape(1))
-    throw nb::value_error("each row needs one value for each key");
+nb::list zipRows(const TenonValue &output, const TenonArray &keys,
+                 const TenonArray &rows) {
+  if (keys.sizes[0] != rows.sizes[1])
+    fail("output \"", output.name, "\" needs one value for each key");
+  std::vector<nb::object> names;
+  for (int64_t key :
+       std::span(static_cast<const int64_t *>(keys.data), keys.sizes[0])) {
+    if (keys.type == TENON_LABEL && (key < 0 || key >= output.label_count))
+      fail("output \"", output.name, "\" has a key that the model lacks");
+    names.push_back(keys.type == TENON_LABEL ? text(output.labels[key])
+                                             : nb::int_(key));
+  }
   nb::list maps;
-  for (size_t row = 0; row < rows.shape(0); ++row) {
+  const auto *value = static_cast<const float *>(rows.data);
+  for (int64_t row = 0; row < rows.sizes[0]; ++row) {
     nb::dict map;
-    for (size_t column = 0; nb::handle key : keys)
-      map[key] = nb::float_(double(rows(row, column++)));
+    for (const nb::object &name : names)
+      map[name] = nb::float_(double(*value++));
     maps.append(map);
   }
   return maps;
 }
-
-} // namespace
-
-void bindMaps(nb::module_ &module) { module.def("zip_rows", zipRows); }
 
 } // namespace tenon

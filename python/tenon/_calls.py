@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tenon._errors import Error
-from tenon._values import Array, Labels, Value
+from tenon._values import Array, Labels, Value, from_array
 
 NativeCall = Callable[[tuple[object, ...]], list[Array] | None]
 
@@ -25,8 +27,14 @@ class Caller(ABC):
         self._input_names = [value.name for value in self.inputs]
         self._output_names = [value.name for value in self.outputs]
         self._takes_plain = all(value.is_plain for value in self.inputs)
-        self._is_plain = self._takes_plain and all(value.is_plain for value in self.outputs)
-        self._is_plain &= not self._open_ranks
+        # Whether the loader gives one object for each output, and those of them to convert.
+        self._is_direct = self._takes_plain and not self._open_ranks
+        self._is_direct &= all(value.kind == "tensor" or value.is_zipped for value in outputs)
+        self._converted = [
+            (place, value.type, np.array(strings, object))
+            for place, value in enumerate(outputs)
+            if not (value.is_plain or value.is_zipped)
+        ]
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         """Gives one array, or a tuple of them."""
@@ -61,8 +69,8 @@ class Caller(ABC):
 
     def _in_order(self, given: Mapping[str, Any]) -> tuple[Any, ...]:
         try:
-            if len(given) == len(self._input_names):
-                return tuple([given[name] for name in self._input_names])
+            if len(given) == len(names := self._input_names):
+                return (given[names[0]],) if len(names) == 1 else tuple([given[n] for n in names])
         except KeyError:
             pass
         except TypeError:
@@ -76,11 +84,16 @@ class Caller(ABC):
                 raise Error(f'input "{value.name}" is missing')
         return tuple(given.get(name) for name in self._input_names)
 
-    def _call_converted(self, call: NativeCall, arguments: tuple[Any, ...]) -> list[Any]:
+    def _call_native(self, call: NativeCall, arguments: tuple[Any, ...]) -> list[Any]:
+        """Most calls need no conversion, and for a small model each step here shows."""
+        arrays = call(arguments) if self._takes_plain else None
+        if self._is_direct and arrays is not None:
+            for place, type_name, strings in self._converted:
+                arrays[place] = from_array(arrays[place], type_name, strings)
+            return arrays
         if len(arguments) != len(self.inputs):
             raise self._wrong_count(arguments)
         labels = Labels(self._labels)
-        arrays = call(arguments) if self._takes_plain else None
         if arrays is None:
             pairs = zip(self.inputs, arguments, strict=True)
             arrays = call(tuple(array for value, x in pairs for array in value.flatten(x, labels)))

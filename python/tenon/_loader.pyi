@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 NUMPY_NAMES: dict[str, str]
 
 def set_default_threads(count: int, /) -> None: ...
-def zip_rows(keys: list[Any], rows: NDArray[Any], /) -> list[dict[Any, float]]: ...
 
 class Caller:
     @property

@@ -167,8 +167,9 @@ class Model(Caller):
         if self._versions and (general := self._versions.get((_OPEN_RANKS,))):
             return general._call(arguments)
         try:
-            results = self._function.call(arguments) if self._is_plain and self._function else None
-            return self._convert_and_call(arguments) if results is None else results
+            if self._function:
+                return self._call_native(self._function.call, arguments)
+            return self._call_specialised(arguments)
         except Error as error:
             if not self._function:
                 raise
@@ -202,15 +203,11 @@ class Model(Caller):
         except Error:
             raise error from None
 
-    def _convert_and_call(self, arguments: tuple[Any, ...]) -> list[Any]:
-        if self._function:
-            return self._call_converted(self._function.call, arguments)
+    def _call_specialised(self, arguments: tuple[Any, ...]) -> list[Any]:
         self._check_runs_here()
         if len(arguments) != len(self.inputs):
             raise self._wrong_count(arguments)
-        return self._call_specialised(dict(zip(self._input_names, arguments, strict=True)))
-
-    def _call_specialised(self, given: dict[str, Any]) -> list[Any]:
+        given = dict(zip(self._input_names, arguments, strict=True))
         fixed = {
             value.name: to_array(given.pop(value.name), value.type, value.name).copy()
             for value in self.inputs

@@ -101,8 +101,7 @@ class Stream(Caller):
         return f"<tenon.Stream {self._signature()}>"
 
     def _call(self, arguments: tuple[Any, ...]) -> list[Any]:
-        results = self._native.call(arguments) if self._is_plain else None
-        return self._call_converted(self._native.call, arguments) if results is None else results
+        return self._call_native(self._native.call, arguments)
 
     def _call_by_name(self, given: Mapping[str, Any]) -> list[Any]:
         try:

@@ -100,11 +100,11 @@ def to_array(value: object, type_name: str, name: str) -> Array:
     return array.view(_storage(type_name))
 
 
-def from_array(array: Array, type_name: str, labels: Sequence[str] = ()) -> Array:
+def from_array(array: Array, type_name: str, labels: Sequence[str] | Array = ()) -> Array:
     if type_name in _NATIVE:
         return array
     if type_name == "string":
-        return np.array(labels, dtype=object).take(array.ravel()).reshape(array.shape)
+        return np.asarray(labels, object)[array, ...]
     if type_name in _SUB_BYTE_BITS:
         return array.astype(dtype_of(type_name))
     return array.view(dtype_of(type_name))
@@ -124,6 +124,8 @@ class Value:
     format: str = ""
     arrays: tuple["Value", ...] = ()
     labels: tuple[str, ...] = ()
+    is_zipped: bool = False
+    """Whether the loader gives this output as dictionaries."""
 
     @staticmethod
     def parse(fields: dict[str, Any]) -> "Value":
@@ -136,6 +138,7 @@ class Value:
             fields.get("format", ""),
             tuple(map(Value.parse, fields.get("arrays", ()))),
             tuple(fields.get("labels", ())),
+            fields.get("zipped", False),
         )
 
     def __repr__(self) -> str:
@@ -202,7 +205,7 @@ class Value:
         return [np.concatenate([np.empty(0, _storage(self.type)), *map(np.ravel, items)]), sizes]
 
     def assemble(self, arrays: Iterator[Array], labels: Labels) -> Any:
-        if self.is_plain:
+        if self.is_plain or self.is_zipped:
             return next(arrays)
         texts = (*self.labels, *labels.added) if labels.added else self.labels
         parts = [from_array(next(arrays), part.type, texts) for part in self.arrays]
@@ -218,8 +221,6 @@ class Value:
             keys = parts[0].tolist()
             if parts[1].ndim == 1:
                 return dict(zip(keys, parts[1].tolist(), strict=True))
-            if self.type == "f32":
-                return _loader.zip_rows(keys, parts[1].reshape(-1, len(keys)))
             rows = parts[1].reshape(-1, len(keys)).tolist()
             return [dict(zip(keys, row, strict=True)) for row in rows]
         return parts[0]

@@ -18,6 +18,8 @@ from tenon.onnxruntime._options import SessionOptions
 from tenon.onnxruntime._profile import Profile
 
 _MOST_THREADS = 256
+# The test for a dictionary is far quicker.
+_MAPPINGS = (dict, Mapping)
 _OTHER_SOURCES = (".so", ".mlir", ".mlirbc", ".tosa", ".ta")
 
 
@@ -30,11 +32,12 @@ class _ModelsByShape:
         self._origin, self._flags, self._threads, self._unranked = origin, flags, threads, unranked
         self._seed: int | None = None
         self._models: dict[tuple[str, ...], Model] = {}
+        self._output_names: list[str] = []
 
     def set_seed(self, seed: int | None) -> None:
         self._seed = seed
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def _call_by_name(self, inputs: Mapping[str, Any]) -> list[Any]:
         for name in self._unranked:
             if name not in inputs:
                 raise Error(f'input "{name}" is missing')
@@ -45,7 +48,8 @@ class _ModelsByShape:
             model = Model(self._origin, [*self._flags, *flags], threads=self._threads)
             model.set_seed(self._seed)
             self._models = dict([*self._models.items(), (flags, model)][-_MOST_VERSIONS:])
-        return model.run(inputs)
+            self._output_names = model._output_names
+        return model._call_by_name(inputs)
 
 
 def _load(origin: Origin, options: Any) -> tuple[Any, Declarations]:
@@ -134,22 +138,26 @@ class InferenceSession:
         run_options: Any = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them for None."""
-        if getattr(run_options, "terminate", False):
+        if run_options is not None and getattr(run_options, "terminate", False):
             raise _errors.Fail("the run was not started, since its options say to terminate")
-        if isinstance(input_feed, Mapping) and OrtValue in map(type, input_feed.values()):
+        if isinstance(input_feed, _MAPPINGS) and OrtValue in map(type, input_feed.values()):
             input_feed = {
                 name: value._value if isinstance(value, OrtValue) else value
                 for name, value in input_feed.items()
             }
-        profile, start = self._profile, time.perf_counter()
+        profile = self._profile
+        start = time.perf_counter() if profile else 0
         try:
-            results = self.model.run(input_feed)
+            outputs: list[Any] = self.model._call_by_name(input_feed)
         except Error as error:
             raise _errors.of_running(error) from None
         if profile:
             profile.record("model_run", start)
+        if not output_names or output_names == self.model._output_names:
+            return outputs
+        results = dict(zip(self.model._output_names, outputs, strict=True))
         try:
-            return [results[name] for name in output_names or results]
+            return [results[name] for name in output_names]
         except KeyError as error:
             raise _errors.InvalidArgument(
                 f'there is no output "{error.args[0]}"; the model has {", ".join(results)}'
