@@ -15,6 +15,7 @@ GENERATORS = {
     "onnx": "fuzz.onnx_check",
     "chains": "fuzz.chain_check",
     "quantised": "fuzz.quantised_check",
+    "gpu": "fuzz.gpu_check",
     "converted": "fuzz.conversion_check",
     "tosa": "fuzz.tosa_check",
 }

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnx
@@ -16,6 +16,7 @@ from fuzz.onnx_graphs import Graph, reads
 from fuzz.onnx_steps import STEPS, Step, random_graph
 
 Arrays = dict[str, NDArray[Any]]
+Device = Literal["cpu", "vulkan"]
 MOST_RESIZED = 10
 NOT_FINITE = [np.nan, np.inf, -np.inf]
 FAILURES = Path(__file__).parents[1] / "build/fuzz"
@@ -83,16 +84,17 @@ def outcome(compiled: tenon.Model, inputs: Arrays) -> Arrays | str:
         return str(error)
 
 
-def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
+def compare(graph: Graph, outputs: list[str], seed: int, device: Device) -> str | None:
     choose = random.Random(seed).choice
     model = graph.model(outputs)
     inputs = {
         v.name: guarded(graph.values[v.name], choose([True, False])) for v in model.graph.input
     }
     cpu, threads = choose(runnable_cpus()), choose([1, 2, 3])
+    options: dict[str, Any] = {"cpu": cpu, "threads": threads, "device": device}
     try:
         plain = tenon.compile(model, optimize=False)
-        tuned = tenon.compile(model, cpu=cpu, threads=threads)
+        tuned = tenon.compile(model, **options)
         expected = {name: graph.values[name] for name in outputs}
         first = tuned.run(inputs)
         trials = [("-O0 against the reference", plain.run(inputs), expected)]
@@ -103,7 +105,7 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
             return "a second run gives other bits"
         long = [name for name, y in expected.items() if y.ndim > 1 and y.shape[1] > 0]
         if long and seed % 4 == 0:
-            last = tenon.compile(model, cpu=cpu, threads=threads, last=long).run(inputs)
+            last = tenon.compile(model, last=long, **options).run(inputs)
             # In the whole output, so that the tolerance follows from its largest element.
             for name in long:
                 last[name] = np.concatenate([expected[name][:, :-1], last[name]], axis=1)
@@ -133,17 +135,17 @@ def compare(graph: Graph, outputs: list[str], seed: int) -> str | None:
     return None
 
 
-def check(seed: int, steps: Sequence[Step] = STEPS) -> str | None:
+def check(seed: int, steps: Sequence[Step] = STEPS, device: Device = "cpu") -> str | None:
     with np.errstate(all="ignore"):
         graph = random_graph(seed, steps)
     used = {name for node in graph.nodes for name in reads(node)}
     outputs = [name for name in graph.results[1:] if name not in used or graph.chance(0.05)]
-    report = compare(graph, outputs, seed) if outputs else None
+    report = compare(graph, outputs, seed, device) if outputs else None
     if not report:
         return None
     # The earliest value that shows it alone, with only the nodes that it needs.
     for name in graph.results[1:]:
-        if smaller := compare(graph, [name], seed):
+        if smaller := compare(graph, [name], seed, device):
             report, outputs = smaller, [name]
             break
     model = graph.model(outputs)

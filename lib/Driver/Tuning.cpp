@@ -7,6 +7,7 @@
 #include "Driver/Verification.h"
 #include "GPU/Emission.h"
 #include "GPU/Schedule/Weights.h"
+#include "GPU/Schedule/Widening.h"
 #include "Graph/IR/Printer.h"
 #include "Graph/IR/Verifier.h"
 #include "Graph/Transforms/Steps.h"
@@ -32,6 +33,7 @@ struct GraphStep {
 constexpr GraphStep kSteps[] = {
     // Folds constants too. Reshapes and transposes are now only indices.
     {"inline-views", inlineViews},
+    {"widen-on-load", gpu::widenOnLoad, Device::Vulkan},
     {"keep-codes", keepCodes, Device::CPU},
     {"place", placeInPlace},
     {"fuse", fuse},

@@ -10,6 +10,7 @@ import pytest
 import tenon.backend
 from onnx import helper, numpy_helper
 from onnx_suites import assert_same
+from tenon.onnxruntime._comparison import ask_for_exact_results
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -53,10 +54,9 @@ def one_node(operator, inputs, outputs=1, opset=21, constants=(), dynamic=False,
 
 def oracle(model):
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    # Without VNNI, its 8-bit products would otherwise saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    loaded = model if isinstance(model, onnx.ModelProto) else onnx.load(model, None, False)
+    ask_for_exact_results(options, {node.op_type for node in loaded.graph.node})
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
     session = onnxruntime.InferenceSession(source, options)
     names = [value.name for value in session.get_inputs()]

@@ -1,5 +1,6 @@
 #include "GPU/Shaders/SPIRV.h"
 
+#include "Builder/Control.h"
 #include "IR/Diagnostics.h"
 #include "IR/Hashing.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
@@ -7,11 +8,14 @@
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/IR/Dominance.h"
 #include "mlir/Target/SPIRV/Serialization.h"
+#include "mlir/Transforms/CSE.h"
 
 #include <cmath>
 #include <cstring>
@@ -39,6 +43,30 @@ void fuseMultiplyAdd(arith::AddFOp sum) {
   sum.replaceAllUsesWith(
       fma(product.getLhs(), product.getRhs(), sum.getRhs()).value());
   sum.erase();
+}
+
+/// MLIR's conversion of an `scf.for` leaves its results undefined if it runs no
+/// round. That of an `scf.while` does not.
+void turnIntoWhile(scf::ForOp loop) {
+  BuilderScope scope(loop);
+  Values initial = {loop.getLowerBound()};
+  llvm::append_range(initial, loop.getInitArgs());
+  Values results = whileLoop(
+      initial,
+      [&](const Values &now) { return Scalar(now[0]) < loop.getUpperBound(); },
+      [&](const Values &now) {
+        Block *body = loop.getBody(), *target = builder().getBlock();
+        for (auto [argument, value] : llvm::zip(body->getArguments(), now))
+          argument.replaceAllUsesWith(value);
+        target->getOperations().splice(builder().getInsertionPoint(),
+                                       body->getOperations(), body->begin(),
+                                       body->getTerminator()->getIterator());
+        Values next = {Scalar(now[0]) + loop.getStep()};
+        llvm::append_range(next, loop.getYieldedValues());
+        return next;
+      });
+  loop.replaceAllUsesWith(ArrayRef(results).drop_front());
+  loop.erase();
 }
 
 constexpr StringLiteral kRoundsExactly = "roundsExactly";
@@ -109,7 +137,10 @@ void convertToDialect(spirv::ModuleOp module) {
   populateMathToSPIRVPatterns(types, patterns);
   populateSCFToSPIRVPatterns(types, loops, patterns);
   ConversionTarget target(*context);
-  target.addLegalDialect<spirv::SPIRVDialect>();
+  // The patterns also offer OpenCL's instructions, which Vulkan does not have.
+  target.addDynamicallyLegalDialect<spirv::SPIRVDialect>([](Operation *op) {
+    return !op->getName().stripDialect().starts_with("CL.");
+  });
   withDiagnostics(context, [&] {
     return applyFullConversion(module, target, std::move(patterns));
   });
@@ -120,6 +151,15 @@ void hoistVariables(spirv::FuncOp function) {
   for (spirv::VariableOp variable : collect<spirv::VariableOp>(function))
     if (variable != &function.front().front())
       variable->moveBefore(&function.front().front());
+}
+
+/// The conversion makes a loop's whole body its continue block. Drivers expect
+/// only the jump back there, and unroll nothing else.
+void separateContinueBlock(spirv::LoopOp loop) {
+  Block *body = loop.getContinueBlock();
+  Block *jump = body->splitBlock(body->getTerminator());
+  OpBuilder end = OpBuilder::atBlockEnd(body);
+  spirv::BranchOp::create(end, loop.getLoc(), jump);
 }
 
 void declareEntryPoint(spirv::FuncOp function, ArrayRef<int32_t> floatWidths) {
@@ -144,15 +184,19 @@ std::vector<uint32_t> translate(Shader &shader) {
   create<spirv::SpecConstantOp>(kRoundsExactly, builder().getBoolAttr(false))
       ->setAttr("spec_id", builder().getI32IntegerAttr(0));
   llvm::for_each(collect<arith::AddFOp>(function), fuseMultiplyAdd);
-  runPasses(shader.module(), "cse");
+  IRRewriter rewriter(module);
+  DominanceInfo dominance(module);
+  eliminateCommonSubExpressions(rewriter, dominance, module);
   for (Operation *op : collect<Operation *>(function))
     if (isa<arith::DivFOp, math::SqrtOp>(op))
       refine(op);
 
   const MatrixShape &matrices = shader.matrices;
   bool hasDoubles = usesDoubles(function);
+  llvm::for_each(collect<scf::ForOp>(function), turnIntoWhile);
   convertToDialect(module);
   hoistVariables(function);
+  llvm::for_each(collect<spirv::LoopOp>(function), separateContinueBlock);
   for (Operation *op : collect<Operation *>(function))
     if (isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp>(op))
       op->setAttr("no_contraction", builder().getUnitAttr());

@@ -23,6 +23,10 @@ from tenon.onnxruntime._install import real_onnxruntime
 
 # Those of `tenon check`.
 _TOLERANCES = {"float64": 1e-9, "float32": 1e-3, "float16": 1e-2, "bfloat16": 5e-2}
+_BYTE_PRODUCTS = {
+    *("MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "QLinearMatMul", "QGemm"),
+    *("QLinearConv", "QAttention", "DynamicQuantizeLSTM"),
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,21 @@ def _mismatch(ours: Any, theirs: Any, tolerance: float | None) -> str:
     return f"element {index} is {a[index]!s}, against {b[index]!s} in ONNX Runtime"
 
 
+def ask_for_exact_results(options: Any, operators: set[str]) -> None:
+    """Sets ONNX Runtime's session options so that it computes the graph as it is written.
+
+    On a CPU without VNNI its 8-bit products saturate. The rewrite that prevents that is among
+    its extended optimisations, so only a graph with such a product gets those.
+    """
+    levels = type(options.graph_optimization_level)
+    saturates = bool(operators & _BYTE_PRODUCTS)
+    options.graph_optimization_level = (
+        levels.ORT_ENABLE_EXTENDED if saturates else levels.ORT_DISABLE_ALL
+    )
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+
+
 @dataclass
 class _Contest:
     """Runs one file on both sides."""
@@ -82,14 +101,13 @@ class _Contest:
     feed: Mapping[str, Any]
     tolerance: float | None
     options: Mapping[str, Any]
+    operators: set[str]
 
     def run_theirs(self, path: Path) -> dict[str, Any]:
         peer = real_onnxruntime()
         options = peer.SessionOptions()
-        options.graph_optimization_level = peer.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
-        # Without this, its products of 8-bit integers saturate on CPUs that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        ask_for_exact_results(options, self.operators)
         try:
             session = peer.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
             names = [value.name for value in session.get_outputs()]
@@ -161,7 +179,7 @@ def compare(
         nodes = [_Node(*fields) for fields in _loader.read_onnx_nodes(os.fsencode(origin.path))]
     model = _model.compile(origin.path, **options)
     ours = model.run(input_feed)
-    contest = _Contest(input_feed, tolerance, options)
+    contest = _Contest(input_feed, tolerance, options, {node.op_type for node in nodes})
     with reporting("write to the temporary folder"), tempfile.TemporaryDirectory() as folder:
         # A cut graph has to lie beside the external data, and ONNX Runtime refuses links to that.
         for name, file in model._origin.files().items():

@@ -19,7 +19,7 @@ UNARY = {
 BINARY = {"math.atan2": np.arctan2, "math.powf": np.power, "arith.remf": np.fmod}
 
 
-def compiled(folder, operations, arity, element, cpu):
+def source(folder, operations, arity, element):
     tensor = f"tensor<?x{element}>"
     operands = ", ".join(f"%x{index}" for index in range(arity))
     parameters = ", ".join(f"%x{index}: {tensor}" for index in range(arity))
@@ -28,7 +28,11 @@ def compiled(folder, operations, arity, element, cpu):
     results = ", ".join(f"%{i}" for i in range(len(operations)))
     body = "\n".join([*lines, f"return {results} : {types}"])
     (folder / "f.mlir").write_text(f"func.func @f({parameters}) -> ({types}) {{\n{body}\n}}")
-    return tenon.compile(folder / "f.mlir", cpu=cpu)
+    return folder / "f.mlir"
+
+
+def compiled(folder, operations, arity, element, cpu):
+    return tenon.compile(source(folder, operations, arity, element), cpu=cpu)
 
 
 def arguments(dtype):
@@ -44,6 +48,13 @@ def arguments(dtype):
     ]
     x = np.concatenate(parts).astype(dtype)
     return numbers.permutation(np.concatenate([x, -x]))
+
+
+def pairs(dtype):
+    some = np.array([0, 1e-30, 0.5, 1, 2, 3, 7.5, 10, 2**24 + 2, 1e30, np.inf, np.nan], dtype)
+    grid = np.meshgrid(*[np.concatenate([some, -some])] * 2)
+    drawn = arguments(dtype)[:100_000].reshape(2, -1)
+    return [np.concatenate([a.ravel(), b]) for a, b in zip(grid, drawn, strict=True)]
 
 
 def assert_near(actual, exact, bound, name):
@@ -72,10 +83,7 @@ def test_functions_of_one_number(tmp_path, element, cpu):
 @pytest.mark.parametrize("element", BOUNDS)
 def test_functions_of_two(tmp_path, element, cpu):
     dtype, bound = BOUNDS[element]
-    some = np.array([0, 1e-30, 0.5, 1, 2, 3, 7.5, 10, 2**24 + 2, 1e30, np.inf, np.nan], dtype)
-    grid = np.meshgrid(*[np.concatenate([some, -some])] * 2)
-    drawn = arguments(dtype)[:100_000].reshape(2, -1)
-    x, y = (np.concatenate([a.ravel(), b]) for a, b in zip(grid, drawn, strict=True))
+    x, y = pairs(dtype)
     results = compiled(tmp_path, list(BINARY), 2, element, cpu)(x, y)
     with np.errstate(all="ignore"):
         for (name, function), actual in zip(BINARY.items(), results, strict=True):
@@ -91,9 +99,9 @@ def test_whole_powers_are_exact(tmp_path):
 
 @pytest.mark.parametrize("cpu", CPUS)
 def test_powers_that_f64_can_hold_are_exact(tmp_path, cpu):
-    pairs = [(x, y) for x in range(-3000, 3000) for y in range(54) if abs(x) ** y < 2**53]
-    x, y = np.array(pairs, float).T
-    exact = np.array([x**y for x, y in pairs], float)
+    held = [(x, y) for x in range(-3000, 3000) for y in range(54) if abs(x) ** y < 2**53]
+    x, y = np.array(held, float).T
+    exact = np.array([x**y for x, y in held], float)
     power = compiled(tmp_path, ["math.powf"], 2, "f64", cpu)
     np.testing.assert_array_equal(power(x, y), exact)
     np.testing.assert_array_equal(power(x / 64, y), exact / 64**y)

@@ -1,0 +1,1 @@
+from devices import silent_layers  # noqa: F401
