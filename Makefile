@@ -12,7 +12,7 @@ CONDA := $(CURDIR)/$(BUILD)/conda
 
 .PHONY: all packages python wheel jni jar test-java demo test test-lit test-unit test-python test-models test-tflite lint lint-changed format bench fuzz clean
 .PHONY: install-jars node test-tools loader-wheel test-platforms test-packages
-.PHONY: test-torch test-npu test-decoding test-emulated test-exports test-dropin sanitized test-sanitized fuzz-parsers
+.PHONY: test-gpu test-torch test-npu test-decoding test-emulated test-exports test-dropin sanitized test-sanitized fuzz-parsers
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -167,6 +167,21 @@ test-npu: python $(BUILD)/python-bench.stamp $(BUILD)/python-tosa.stamp $(BUILD)
 
 test-torch: python $(BUILD)/python-bench.stamp
 	$(PYTHON) -m pytest test/pytorch
+
+$(CONDA)-gpu.stamp: requirements/conda-gpu.txt
+	micromamba create --quiet --yes --prefix $(CONDA)-gpu --channel conda-forge --file $<
+	@touch $@
+
+# conda-forge's software device has cooperative matrices, and its validators know them. With
+# shorter vectors it has subgroups of 4 threads in place of 8.
+NEWER_VULKAN := PATH="$(CONDA)-gpu/bin:$(PATH)" LD_LIBRARY_PATH=$(CONDA)-gpu/lib \
+	VK_ICD_FILENAMES=$(CONDA)-gpu/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json \
+	VK_LAYER_PATH=$(CONDA)-gpu/share/vulkan/explicit_layer.d
+
+test-gpu: python debian-test $(BUILD)/python-bench.stamp $(CONDA)-gpu.stamp
+	$(PYTHON) -m pytest -n auto test/gpu
+	$(NEWER_VULKAN) $(PYTHON) -m pytest -n auto test/python/gpu/test_gpu_kernels.py
+	LP_NATIVE_VECTOR_WIDTH=128 $(PYTHON) -m pytest -n auto test/python/gpu/test_gpu_kernels.py
 
 test-tflite: all
 	python3 -m venv $(BUILD)/tflite

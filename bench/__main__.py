@@ -10,6 +10,7 @@ SUITES = {
     "networks": "bench.networks",
     "quantised": "bench.quantised",
     "decoding": "bench.decoding",
+    "gpu": "bench.gpu",
     "web": "bench.web",
     "sizes": "bench.sizes",
     "operators": "bench.operators",

@@ -67,13 +67,14 @@ class Representation(base.BackendRep):
 
 
 def supports_device(device: str) -> bool:
-    return device.partition(":")[0] == "CPU"
+    return device.partition(":")[0] in ("CPU", "VULKAN")
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> Representation:
     """Takes the options of `tenon.compile`."""
     if not supports_device(device):
-        raise Error(f"the only device is CPU, not {device}")
+        raise Error(f"the device is CPU or VULKAN, not {device}")
+    options["device"] = device.partition(":")[0].lower()
     # ONNX's test runner passes its tolerances along.
     return Representation(model, {k: v for k, v in options.items() if k not in ("rtol", "atol")})
 

@@ -9,6 +9,7 @@ from products import ROOT, SAMPLES, run
 PAGES = [
     "README.md",
     "docs/command-line.md",
+    "docs/gpu.md",
     "docs/python.md",
     "docs/java.md",
     "docs/npu.md",

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime as real
 import pytest
+import quantised_cases
 import tenon
 import tenon.onnxruntime as ort
 from hosts import run_python
@@ -313,6 +314,11 @@ def test_comparing_takes_the_keywords_of_compile_and_only_onnx():
     assert ort.compare(chain(None), {}, fix={"v0": floats(2, 300)}, optimize=False) is None
     with pytest.raises(tenon.Error, match="vector_add.mlir: not an ONNX model"):
         ort.compare(DIGITS.parents[1] / "vector_add/vector_add.mlir", {})
+
+
+def test_comparing_does_not_blame_tenon_for_sums_that_saturate_without_vnni():
+    case = quantised_cases.CASES["u8 by s8"]()
+    assert ort.compare(case.model, {"x": case.inputs(3)[0]}) is None
 
 
 def test_checking_against_onnxruntime(tmp_path):

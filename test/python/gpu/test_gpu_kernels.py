@@ -1,5 +1,8 @@
 """Each kind of kernel is chosen, and gives what ONNX Runtime does on awkward sizes."""
 
+import math
+import re
+
 import numpy as np
 import pytest
 import quantised_cases
@@ -137,8 +140,10 @@ def test_four_bits_stay_four_bits():
     model = quantised_cases.CASES["4 bits"]().model
     assert "or, if n is at most 4" in (schedule := schedule_of(model))
     assert SUBGROUP in schedule.partition("or, if")[2]
-    wide = parse("g (float[n] x) => (float[n] y) { y = Relu(x) }")
-    assert on_gpu(wide).description["device"] == "vulkan"
+    stored = sum(len(weight.raw_data) for weight in model.graph.initializer)
+    constants = re.findall(r"^  %\w+: (\w+?)(\d+)\[([\d, ]+)\].*constant", schedule, re.M)
+    kept = sum(int(bits) // 8 * math.prod(map(int, shape.split(","))) for _, bits, shape in constants)
+    assert 0.9 * stored <= kept <= 1.1 * stored
 
 
 @pytest.mark.parametrize("name", ["no mask", "scaled operands, and a guard", "causal operator"])
