@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import onnx
+
 from bench.models import FOLDER, made_once
 from bench.quantised_models import four_bits, halve, quantise_dynamically
 
@@ -45,6 +47,20 @@ def _from_genai() -> Path:
         lambda out: [*command, "-o", str(out), "-c", str(out / "cache"), *options],
     )
     return folder / "model.onnx"
+
+
+def with_float_activations() -> Path:
+    """The same 4-bit weights as for a GPU: no `accuracy_level` rounds activations to bytes."""
+
+    def convert(path: Path) -> None:
+        model = onnx.load(_from_genai())
+        for node in model.graph.node:
+            for attribute in node.attribute:
+                if attribute.name == "accuracy_level":
+                    attribute.i = 0
+        onnx.save(model, path)
+
+    return made_once("smollm2-genai-float", convert)
 
 
 def _smollm() -> Path:

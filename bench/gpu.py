@@ -88,13 +88,13 @@ def with_pytorch(name: str, device: str) -> Call:
 
 def write(folder: Path, names: Sequence[str], weights: Any = None) -> None:
     """Each library, and beside it what the CPU gives."""
-    from bench.decoding_models import LANGUAGE_MODELS
+    from bench.decoding_models import with_float_activations
     from bench.models import model_path
 
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         if name == DECODER:
-            source = LANGUAGE_MODELS["smollm2-genai"]()
+            source = with_float_activations()
             compile = partial(tenon.compile, source, state="auto", last="logits")
         else:
             compile = partial(tenon.compile, model_path(name), weights=weights)
@@ -106,9 +106,7 @@ def write(folder: Path, names: Sequence[str], weights: Any = None) -> None:
 def contenders(library: Path, device: str) -> dict[str, Call]:
     name = library.stem
     ours, expected = with_tenon(name, tenon.load(library)), np.load(library.with_suffix(".npy"))
-    # The decoder rounds its activations to bytes, where a code near a tie may differ.
-    allowed = (0.05 if name == DECODER else 1e-3) * np.linalg.norm(expected)
-    if not np.linalg.norm(ours() - expected) <= allowed:
+    if not np.linalg.norm(ours() - expected) <= 1e-3 * np.linalg.norm(expected):
         raise AssertionError(f"{name} gives another result on the GPU than on the CPU")
     return {"Tenon": ours, "PyTorch": with_pytorch(name, device)}
 

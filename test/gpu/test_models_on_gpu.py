@@ -8,7 +8,7 @@ from devices import on_gpu
 from onnx_graphs import floats
 
 from bench import gpu
-from bench.decoding_models import LANGUAGE_MODELS
+from bench.decoding_models import LANGUAGE_MODELS, with_float_activations
 from bench.models import model_path
 
 
@@ -30,18 +30,27 @@ def test_minilm():
         assert_close(there(ids, mask, ids * 0), here(ids, mask, ids * 0))
 
 
-def test_smollm_in_four_bits():
-    """The model rounds activations to bytes, where a code near a tie may differ."""
-    path, options = LANGUAGE_MODELS["smollm2-genai"](), {"state": "auto", "last": "logits"}
-    there, here = on_gpu(path, **options).stream(), tenon.compile(path, **options).stream()
-    tokens, length = [504, 3575, 282, 4649, 314, 7042, 30, 378, 3575, 282], 0
-    for _ in range(5):
+def logits_of(model):
+    """Of a prompt, and of three tokens after it."""
+    stream, length, logits = model.stream(), 0, []
+    for tokens in ([504, 3575, 282, 4649, 314, 7042], [30], [378], [3575]):
         length += len(tokens)
         feed = {"input_ids": np.int64([tokens]), "attention_mask": np.ones((1, length), np.int64)}
-        actual, expected = (stream.run(feed)["logits"] for stream in (there, here))
-        assert np.linalg.norm(actual - expected) <= 0.05 * np.linalg.norm(expected)
-        assert actual.argmax() == expected.argmax()
-        tokens = [expected.argmax()]
+        logits.append(stream.run(feed)["logits"])
+    return np.stack(logits)
+
+
+def test_smollm_in_four_bits():
+    options = {"state": "auto", "last": "logits"}
+    exact = logits_of(tenon.compile(with_float_activations(), **options))
+    assert_close(logits_of(on_gpu(with_float_activations(), **options)), exact)
+
+    # Where activations are rounded to bytes, a code near a tie may differ, and later layers spread
+    # that. So the GPU has to be as near to the exact logits as the CPU is.
+    path = LANGUAGE_MODELS["smollm2-genai"]()
+    there, here = (logits_of(make(path, **options)) for make in (on_gpu, tenon.compile))
+    print(np.linalg.norm(there - exact), np.linalg.norm(here - exact), np.linalg.norm(exact))
+    assert np.linalg.norm(there - exact) <= 1.5 * np.linalg.norm(here - exact)
 
 
 @pytest.mark.parametrize("name", gpu.NAMES)

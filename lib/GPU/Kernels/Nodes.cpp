@@ -157,9 +157,11 @@ Scalar Nodes::compute(int number, const Steps &steps) {
     // Unlike an address, it may need all 64 bits.
     Scalar sum = shader->wide(node.index.offset);
     for (const auto &[loop, step] : node.index.terms)
-      sum = sum + shader->wide(step) * (counters[loop].isNull()
-                                            ? steps[loop]
-                                            : cast(counters[loop], sum.type()));
+      sum = sum + shader->wide(step) *
+                      (counters[loop].isNull()
+                           ? steps[loop]
+                           : cast(counters[loop].asUnsigned(), sum.type())
+                                 .asUnsigned(false));
     return sum;
   }
   invariant(node.kind == Kind::Apply,

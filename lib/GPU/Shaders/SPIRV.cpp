@@ -69,6 +69,18 @@ void turnIntoWhile(scf::ForOp loop) {
   loop.erase();
 }
 
+/// Mesa 22 gets the comparison of a constant with a sign-extended i32 wrong. It
+/// does not recognise an extension that is made of shifts.
+void extendByShifts(arith::ExtSIOp extension) {
+  if (!extension.getIn().getType().isInteger(32))
+    return;
+  BuilderScope scope(extension);
+  Scalar wide =
+      cast(Scalar(extension.getIn()).asUnsigned(), extension.getType());
+  extension.replaceAllUsesWith(((wide << 32).asUnsigned(false) >> 32).value());
+  extension.erase();
+}
+
 constexpr StringLiteral kRoundsExactly = "roundsExactly";
 
 /// Vulkan lets a quotient or a root be off by 2.5 units in the last place, so
@@ -184,6 +196,7 @@ std::vector<uint32_t> translate(Shader &shader) {
   create<spirv::SpecConstantOp>(kRoundsExactly, builder().getBoolAttr(false))
       ->setAttr("spec_id", builder().getI32IntegerAttr(0));
   llvm::for_each(collect<arith::AddFOp>(function), fuseMultiplyAdd);
+  llvm::for_each(collect<arith::ExtSIOp>(function), extendByShifts);
   IRRewriter rewriter(module);
   DominanceInfo dominance(module);
   eliminateCommonSubExpressions(rewriter, dominance, module);

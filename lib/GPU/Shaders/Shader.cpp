@@ -47,8 +47,9 @@ void storeAt(Scalar address, Scalar value, int64_t alignment) {
 
 Scalar Memory::addressOf(Scalar position, int64_t offset) const {
   int64_t bytes = elementBytes(element);
-  return start + cast(position.asUnsigned(false), start.type()) * bytes +
-         offset * bytes;
+  Scalar wide =
+      create<spirv::SConvertOp>(start.type(), position.value()).getResult();
+  return start + wide * bytes + offset * bytes;
 }
 
 Scalar Memory::load(Scalar position, int64_t offset) const {

@@ -81,6 +81,13 @@ CASES = {
     "1x1": convolution("group = 1", TILED, (70, 21, 1, 1), 21),
     "grouped": convolution("group = 3, pads = [1, 1, 1, 1]", TILED, (18, 4, 3, 3), 12),
     "depthwise": convolution("group = 21, pads = [2, 2, 2, 2]", THREAD, (21, 1, 5, 5), 21),
+    "wide comparison": case(
+        MATRIX,
+        "i = Cast<to = 6>(x)  w = Cast<to = 7>(i)  c = Less(w, one)  y = Cast<to = 1>(c)",
+        THREAD,
+        [[(9, 31)]],
+        one=np.int64(1),
+    ),
     "pool": case(
         image(5)[0], "y = MaxPool<kernel_shape = [3, 2], strides = [2, 2]>(x)", THREAD, image(5)[1]
     ),
@@ -142,7 +149,9 @@ def test_four_bits_stay_four_bits():
     assert SUBGROUP in schedule.partition("or, if")[2]
     stored = sum(len(weight.raw_data) for weight in model.graph.initializer)
     constants = re.findall(r"^  %\w+: (\w+?)(\d+)\[([\d, ]+)\].*constant", schedule, re.M)
-    kept = sum(int(bits) // 8 * math.prod(map(int, shape.split(","))) for _, bits, shape in constants)
+    kept = sum(
+        int(bits) // 8 * math.prod(map(int, shape.split(","))) for _, bits, shape in constants
+    )
     assert 0.9 * stored <= kept <= 1.1 * stored
 
 
