@@ -178,7 +178,7 @@ NEWER_VULKAN := PATH="$(CONDA)-gpu/bin:$(PATH)" LD_LIBRARY_PATH=$(CONDA)-gpu/lib
 	VK_ICD_FILENAMES=$(CONDA)-gpu/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json \
 	VK_LAYER_PATH=$(CONDA)-gpu/share/vulkan/explicit_layer.d
 
-test-gpu: python debian-test $(BUILD)/python-bench.stamp $(CONDA)-gpu.stamp
+test-gpu: python debian-test debian-gpu $(BUILD)/python-bench.stamp $(CONDA)-gpu.stamp
 	$(PYTHON) -m pytest -n auto test/gpu
 	$(NEWER_VULKAN) $(PYTHON) -m pytest -n auto test/python/gpu/test_gpu_kernels.py
 	LP_NATIVE_VECTOR_WIDTH=128 $(PYTHON) -m pytest -n auto test/python/gpu/test_gpu_kernels.py

@@ -20,6 +20,8 @@ bool createInstance(PFN_vkGetInstanceProcAddr find) {
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
     return gpu.fail(TENON_NO_DEVICE,
                     "Vulkan finds no driver; is that of a GPU installed?");
+  if (result == VK_ERROR_INITIALIZATION_FAILED)
+    return gpu.fail(TENON_NO_DEVICE, "Vulkan's driver failed to start");
   if (!gpu.check(result, "starting Vulkan"))
     return false;
   gpu.instance = instance;
@@ -88,8 +90,9 @@ bool Gpu::open() {
   auto find = PFN_vkGetInstanceProcAddr(os::findVulkan());
   if (!find)
     return fail(TENON_NO_DEVICE,
-                "the library is for a GPU, and this system has no Vulkan "
-                "loader (libvulkan.so.1 or vulkan-1.dll)");
+                "the library is for a GPU, and can open no Vulkan loader "
+                "(libvulkan.so.1 or vulkan-1.dll): none is installed, or the "
+                "program is linked with -static");
   if (!createInstance(find) || !chooseDevice(instance, chosen) ||
       !createDevice())
     return false;

@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from devices import on_gpu
 from onnx_graphs import floats, parse
 from products import run
+from systems import SYSTEMS
 
 PRELUDE = """
 import ctypes, gc, os, numpy as np, pytest, stateful, tenon, trials
@@ -148,6 +150,17 @@ def test_a_lost_device_stays_lost_until_the_library_is_loaded_again(stand_in):
 def test_no_loader(tmp_path):
     run("clang-22", "-shared", "-xc", "-", "-o", tmp_path / "libvulkan.so.1", input="")
     host('assert_fails(lambda: root()(x), NO_DEVICE, "no Vulkan loader")', tmp_path)
+
+
+@pytest.mark.parametrize("name", ["linux static", "musl"])
+def test_a_fully_static_program_is_told(tmp_path, name):
+    onnx.save(parse("g (float[1] x) => (float[1] y) { y = Neg(x) }"), tmp_path / "m.onnx")
+    library = SYSTEMS[name].compile(tmp_path, "m.onnx", "m", "--device=vulkan")
+    program = """#include "m.h"
+      #include <string.h>
+      int main(void) { float x = 1, y; int status = m_run(&x, &y);
+        report(m_last_error(), strlen(m_last_error())); return status != TENON_NO_DEVICE; }"""
+    assert b"linked with -static" in SYSTEMS[name].run_c(tmp_path, program, library)
 
 
 def test_no_driver(tmp_path):

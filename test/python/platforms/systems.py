@@ -61,7 +61,11 @@ class Linux(System):
         return output_of(folder / "main", folder="/")
 
 
+@dataclass
 class Windows(System):
+    # Wine offers Vulkan only then.
+    has_display: bool = False
+
     def build_and_run(self, folder, sources, libraries):
         own = "GetStdHandle WriteFile ExitProcess"
         own += " LoadLibraryA FreeLibrary GetProcAddress GetModuleHandleA"
@@ -73,14 +77,16 @@ class Windows(System):
         inputs += [f"{path.stem}.lib" for path in definitions]
         link = ["--target=x86_64-pc-windows-msvc", "-Wl,/entry:start,/subsystem:console"]
         run("clang-22", *BARE, *link, *sources, *inputs, "-o", "main.exe", cwd=folder)
-        wine, prefix = need("wine64"), ROOT / "build/test/wine"
+        wine, prefix = [need("wine64")], ROOT / "build/test/wine"
+        if self.has_display:
+            wine, prefix = [need("xvfb-run"), "-a", *wine], prefix.with_name("wine-display")
         settings = {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all"}
         environment = os.environ | settings | {"WINEDLLOVERRIDES": "mscoree,mshtml="}
         prefix.parent.mkdir(parents=True, exist_ok=True)
         # The first start fills the prefix. Wine's server would hold pipes open for seconds.
         with FileLock(f"{prefix}.lock"), open(folder / "report.bin", "w") as report:
             status = subprocess.call(
-                [wine, "main.exe"],
+                [*wine, "main.exe"],
                 cwd=folder,
                 env=environment,
                 stdout=report,
