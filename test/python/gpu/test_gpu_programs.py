@@ -48,7 +48,7 @@ MIXED = """g (float[n, 9] x) => (float[n, 3] y, float[?] u) {
   r = Round(y)  d = Unique(r)  u = Exp(d) }"""
 LOOP = """g (float[n, 9] x, int64 count) => (float[n, 9] y) {
   y = Loop(count, yes, x) <body = b (int64 i, bool c, float[n, 9] h) => (bool d, float[n, 9] k) {
-    p = MatMul(h, w)  k = Tanh(p)  most = ReduceMax<keepdims = 0>(k)  d = Greater(most, half) }> }"""
+    p = MatMul(h, w)  k = Tanh(p)  top = ReduceMax<keepdims = 0>(k)  d = Greater(top, half) }> }"""
 
 
 def test_what_has_no_kernel_runs_on_the_cpu_and_is_listed(tmp_path):
