@@ -93,6 +93,15 @@ SmallVector<int> TreeAnalysis::accessesInside(Operation *op) const {
   return SmallVector<int>(numbers.getArrayRef());
 }
 
+bool TreeAnalysis::readsValues(const Access &access) const {
+  for (ComputeOp statement : statementsInside(tree))
+    for (auto [number, input] : llvm::enumerate(inputsOf(statement)))
+      if (input == access &&
+          !statement.getBody().getArgument(2 * number).use_empty())
+        return true;
+  return false;
+}
+
 Presence TreeAnalysis::presenceOf(ComputeOp statement, Operation *scope) const {
   SmallVector<Access> inputs = inputsOf(statement);
   return ta::presenceOf(

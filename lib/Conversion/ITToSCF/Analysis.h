@@ -20,6 +20,9 @@ public:
   int numberOf(const Access &access) const;
   llvm::SmallVector<int> accessesInside(mlir::Operation *op) const;
 
+  /// Whether any statement takes its values, and not just its pattern.
+  bool readsValues(const Access &access) const;
+
   /// Where running `op` has an effect, over the numbers of the accesses.
   Presence presenceOf(mlir::Operation *op) const;
 

@@ -19,6 +19,11 @@ Assembler::Assembler(Access target, ValueRange sizes, Scalar chunks)
 void Assembler::beginChunk(Scalar chunk) {
   currentChunk = chunk;
   isWritten = Variable(ta::flag(false));
+  if (!isCounting() && format.levels[format.rank - 1].hasPositions())
+    chunkEnd = select(
+        chunk + 1 < chunks,
+        counts.loadIndex(countAt(min(chunk + 1, chunks - 1), format.rank - 1)),
+        values.length());
   for (auto [level, state] : llvm::enumerate(levels))
     if (format.levels[level].hasPositions())
       state.cursor =

@@ -35,6 +35,8 @@ public:
   bool takesRuns(const Place &place, mlir::Value label) const;
   /// Gives the run's first position.
   Scalar reserveRun(Scalar length);
+  /// In the second run: where the next chunk starts in the last level.
+  Scalar endOfChunk() const { return chunkEnd; }
   void writeRun(Scalar position, Scalar coordinates, Scalar value,
                 const Lanes &lanes) const;
   /// For a matrix of compressed rows whose entries were appended as runs.
@@ -76,7 +78,7 @@ private:
   mlir::Type element, index;
   llvm::SmallVector<Subscript, 4> subscripts;
   llvm::SmallVector<mlir::Value> sizes;
-  Scalar chunks, currentChunk;
+  Scalar chunks, currentChunk, chunkEnd;
   Buffer counts, values;
   llvm::SmallVector<LevelState> levels;
   Variable isWritten;

@@ -109,15 +109,21 @@ public:
            within(step, columns);
   }
   Scalar positionAt(const Cursor &parent, Scalar step) const override {
-    return (over(step, columns) * rows + within(parent.position, rows)) *
-               columns +
-           within(step, columns);
+    return rowInBlock(parent, over(step, columns)) + within(step, columns);
+  }
+  int64_t blockWidth() const override { return columns; }
+  std::pair<Scalar, Scalar> startOfBlock(const Cursor &parent,
+                                         Scalar block) const override {
+    return {coordinates.loadIndex(block) * columns, rowInBlock(parent, block)};
   }
   Scalar positionsBefore(Scalar parent) const override {
     return positions.loadIndex(over(parent, rows)) * (rows * columns);
   }
 
 private:
+  Scalar rowInBlock(const Cursor &parent, Scalar block) const {
+    return (block * rows + within(parent.position, rows)) * columns;
+  }
   static Scalar over(Scalar index, int64_t side) {
     return (index.asUnsigned() / side).asUnsigned(false);
   }

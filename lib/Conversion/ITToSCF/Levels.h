@@ -47,6 +47,14 @@ public:
   virtual Buffer starts() const { return {}; }
   /// How many lists there are; null if it does not say.
   virtual Scalar listCount() const { return {}; }
+  /// From each multiple of this on, so many steps have consecutive coordinates
+  /// and positions.
+  virtual int64_t blockWidth() const { return 1; }
+  /// The coordinate and the position at step `block * blockWidth()`.
+  virtual std::pair<Scalar, Scalar> startOfBlock(const Cursor &parent,
+                                                 Scalar block) const {
+    return {coordinateAt(block), positionAt(parent, block)};
+  }
   /// Whether consecutive steps can have the same coordinate.
   virtual bool repeats() const { return false; }
   /// The coordinate some steps on, perhaps under a later parent; null where

@@ -34,13 +34,22 @@ const RowWorkspace *Walker::lookupOf(const Loop &loop,
              : nullptr;
 }
 
-bool Walker::takesVectors(const Loop &loop, ArrayRef<Driver> drivers,
-                          const Scope &scope) const {
+/// Null unless the loop has just one, which can take vectors along its label.
+ComputeOp Walker::statementInVectors(const Loop &loop,
+                                     const Scope &scope) const {
   IndicesOp nest = loop.nest;
   ComputeOp statement = soleStatement(nest);
   if (!vectorBytes || scope.vectorLabel || !statement ||
       loop.number + 1 != nest.getSizes().size() ||
       !analysis.isAlikeAlong(statement, loop.label))
+    return {};
+  return statement;
+}
+
+bool Walker::takesVectors(const Loop &loop, ArrayRef<Driver> drivers,
+                          const Scope &scope) const {
+  ComputeOp statement = statementInVectors(loop, scope);
+  if (!statement)
     return false;
   Access target = targetOf(statement);
   std::optional<Reduction> reduction = statement.getReduction();
@@ -49,6 +58,12 @@ bool Walker::takesVectors(const Loop &loop, ArrayRef<Driver> drivers,
   if (!sums && !(statement == analysis.result && operands.assembler &&
                  operands.assembler->takesRuns(scope.place, loop.label)))
     return false;
+  return readsVectors(loop, drivers, scope, sums, sums);
+}
+
+bool Walker::readsVectors(const Loop &loop, ArrayRef<Driver> drivers,
+                          const Scope &scope, bool gathersDense,
+                          bool gathersRows) const {
   return llvm::all_of(loop.accesses, [&](int number) {
     const Access &access = analysis.accesses[number];
     const Cursor &cursor = scope.cursors[number];
@@ -58,11 +73,11 @@ bool Walker::takesVectors(const Loop &loop, ArrayRef<Driver> drivers,
       return driver->level->list().value() && driver->subscript.isPlain() &&
              size_t(cursor.level + 1) == access.subscripts.size();
     if (const RowWorkspace *row = lookupOf(loop, access))
-      return sums && row->canGather() && !cursor.level &&
+      return gathersRows && row->canGather() && !cursor.level &&
              access.subscripts[0].isPlain();
     if (isWorkspace(access.tensor) || ta::isSparse(access.tensor))
       return !access.uses(loop.label) || cursor.present.constantInteger() == 0;
-    return sums || !access.uses(loop.label);
+    return gathersDense || !access.uses(loop.label);
   });
 }
 
@@ -75,10 +90,8 @@ Element Walker::computeSteps(const Loop &loop, ArrayRef<Driver> drivers,
     if (!row && (!access.uses(loop.label) || isWorkspace(access.tensor) ||
                  ta::isSparse(access.tensor)))
       continue;
-    SmallVector<Scalar> coordinates;
-    for (int64_t lane : llvm::seq(lanes.count))
-      coordinates.push_back(
-          drivers[0].labelAt(drivers[0].steps.begin + offset + lane));
+    SmallVector<Scalar> coordinates = drivers[0].level->list().loadIndices(
+        drivers[0].steps.begin + offset, lanes.count);
     auto elementAt = [&](Scalar coordinate) {
       Scope one = scope;
       one.labels[loop.label] = coordinate;
@@ -130,6 +143,8 @@ void Walker::sumInVectors(const Loop &loop, ArrayRef<Driver> drivers,
   auto inVectors = [&] {
     Variable parts(numbers.identity(reduction, kGathered)),
         hasTerms(splat(ta::flag(false), kGathered));
+    // Null where a lookup decides for each term.
+    Scalar isEachPresent;
     auto add = [&](Scalar offset, Scalar mask) {
       Element term = computeSteps(loop, drivers, offset, {kGathered}, scope);
       Scalar old = parts.get(),
@@ -137,7 +152,10 @@ void Walker::sumInVectors(const Loop &loop, ArrayRef<Driver> drivers,
                                     : mask & splat(term.present, kGathered);
       parts.set(numbers.select(
           counts, numbers.accumulate(reduction, old, term.value), old));
-      hasTerms.set(hasTerms.get() | splat(counts, kGathered));
+      if (term.present.lanes())
+        hasTerms.set(hasTerms.get() | counts);
+      else
+        isEachPresent = term.present;
     };
     auto [begin, end] = drivers[0].steps;
     Variable last(begin);
@@ -150,7 +168,9 @@ void Walker::sumInVectors(const Loop &loop, ArrayRef<Driver> drivers,
     sum.value.set(
         numbers.reduce(reduction, sum.value.get(),
                        numbers.reduceLanes(reduction, parts.get(), 0)));
-    sum.present.set(sum.present.get() || anyLane(hasTerms.get()));
+    sum.present.set(sum.present.get() ||
+                    (isEachPresent.isNull() ? anyLane(hasTerms.get())
+                                            : isEachPresent && length > 0));
   };
   ifThen(hasRoom, inVectors, [&] {
     shortLoop(0, length, 1, [&](Scalar offset) {
@@ -179,15 +199,54 @@ void Walker::appendInVectors(const Loop &loop, ArrayRef<Driver> drivers,
   };
   ifThen(termsAt(indexConstant(0), {count}).present, [&] {
     Scalar first = operands.assembler->reserveRun(length);
-    if (!isCounting())
-      shortLoop(0, length, count, [&](Scalar offset) {
-        Lanes lanes{count, firstLanes(min(length - offset, count), count)};
+    if (isCounting())
+      return;
+    // Masked stores are slow on many processors. A whole vector may overrun the
+    // list as long as it stays in the chunk, whose later entries replace it.
+    auto write = [&](Scalar from, Scalar to, bool isMasked) {
+      shortLoop(from, to, count, [&](Scalar offset) {
+        Lanes lanes{count};
+        if (isMasked)
+          lanes.mask = firstLanes(min(length - offset, count), count);
         operands.assembler->writeRun(
             first + offset,
             drivers[0].level->list().load(begin + offset, lanes),
             termsAt(offset, lanes).value, lanes);
       });
+    };
+    Scalar room = operands.assembler->endOfChunk() - first;
+    for (const Driver &driver : drivers)
+      room = min(room, driver.level->list().length() - driver.steps.begin);
+    Scalar whole = min(length + (count - 1), room) & -count;
+    write(indexConstant(0), whole, false);
+    write(whole, length, true);
   });
+}
+
+Scalar Walker::scatterInVectors(const Loop &loop, const Driver &driver,
+                                Scope scope) {
+  auto [begin, end] = driver.steps;
+  ComputeOp statement = statementInVectors(loop, scope);
+  if (!statement || !statement.getReduction() ||
+      statement.getReduction() == Reduction::Any)
+    return begin;
+  Access target = targetOf(statement);
+  const RowWorkspace *row = lookupOf(loop, target);
+  if (!row || !row->canGather() || !target.subscripts[0].isPlain() ||
+      !readsVectors(loop, driver, scope, true, false))
+    return begin;
+  scope.cursors[driver.access].present = ta::flag(true);
+  Buffer list = driver.level->list();
+  Scalar whole = (end - begin) & -kGathered;
+  if (Scalar lists = driver.level->listCount(); !lists.isNull())
+    whole = select(list.length() < lists * kGathered, indexConstant(0), whole);
+  shortLoop(0, whole, kGathered, [&](Scalar offset) {
+    Element terms = computeSteps(loop, driver, offset, {kGathered}, scope);
+    ifThen(terms.present, [&] {
+      row->addLanes(list.loadIndices(begin + offset, kGathered), terms.value);
+    });
+  });
+  return begin + whole;
 }
 
 Scalar Walker::haveSameCoordinates(const Driver &a, const Driver &b) const {

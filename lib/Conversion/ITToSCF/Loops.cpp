@@ -16,6 +16,9 @@ static constexpr int64_t kLongList = 8, kPartialSums = 4;
 /// A list that is this many steps behind another is searched, not stepped.
 static constexpr int64_t kLeap = 16;
 
+/// The rows of blocks up to this wide are written out.
+static constexpr int64_t kWidestUnrolled = 8;
+
 /// The vector registers that hold a part of the result's row: half of AVX2's.
 static constexpr int64_t kRowRegisters = 8;
 /// Of a dense operand beyond this size, so many lines of the row that is so
@@ -29,8 +32,9 @@ static constexpr int64_t kCachedEntries = 1 << 18, kListsAhead = 8;
 /// Rows of so many cache lines gain by being read rotated.
 static constexpr int64_t kLineBytes = 64, kLeastRotated = 4;
 
-/// Arrays that are read from end to end are prefetched so many elements ahead.
-static constexpr int64_t kStepsAhead = 512;
+/// Arrays that are read from end to end, and have more entries than a cache
+/// keeps, are prefetched so many elements ahead.
+static constexpr int64_t kStreamedEntries = 1 << 20, kStepsAhead = 512;
 
 Scalar Walker::Driver::labelAt(Scalar step) const {
   return (level->coordinateAt(step) -
@@ -117,11 +121,10 @@ void Walker::emitLoop(IndicesOp nest, unsigned number, const Scope &scope,
   bool mayBeDense = merge.dense != Merge::Dense::Never;
   bool areSimple =
       !mayBeDense && llvm::all_of(drivers, std::mem_fn(&Driver::isSimple));
-  bool isInnermost =
-      number + 1 == nest.getSizes().size() && nest.getOps<IndicesOp>().empty();
   if (areSimple && drivers.size() == 1)
     emitListOrSearch(loop, drivers[0], inner);
-  else if (areSimple && drivers.size() == 2 && isInnermost && vectorBytes)
+  else if (areSimple && drivers.size() == 2 && loop.isInnermost() &&
+           vectorBytes)
     ifThen(
         takesVectors(loop, drivers, inner)
             ? haveSameCoordinates(drivers[0], drivers[1])
@@ -346,7 +349,8 @@ void Walker::prefetchPickedLists(const Loop &loop, const Driver &driver,
       Scalar first = rows.positionsBefore(row);
       prefetch(rows.list().value(), first, CacheLevel::First);
       Numbers numbers(access.tensor);
-      for (int64_t line = 0; line < 2 && !isCounting(); ++line)
+      bool readsValues = !isCounting() && analysis.readsValues(access);
+      for (int64_t line = 0; line < 2 && readsValues; ++line)
         prefetch(tensor.values.value(),
                  (first + line * 64 / numbers.bytes()) * numbers.parts(),
                  CacheLevel::First);
@@ -362,11 +366,19 @@ void Walker::prefetchList(const Driver &driver, const Scope &scope) const {
   if (!list || scope.cursors[driver.access].level != 1 ||
       access.subscripts.size() != 2 || depthOf(access.byLevel()[0].index) != 0)
     return;
+  // Another tensor may pick a few of the rows.
+  Value row = access.byLevel()[0].index;
+  if (!access.lists(row) &&
+      llvm::any_of(analysis.accesses,
+                   [&](const Access &other) { return other.lists(row); }))
+    return;
   Scalar ahead = driver.steps.begin + kStepsAhead;
-  prefetch(list, ahead);
-  if (!isCounting())
-    prefetch(operands.tensors.at(access.tensor)->values.value(),
-             ahead * Numbers(access.tensor).parts());
+  ifThen(driver.level->list().length() > kStreamedEntries, [&] {
+    prefetch(list, ahead);
+    if (!isCounting() && analysis.readsValues(access))
+      prefetch(operands.tensors.at(access.tensor)->values.value(),
+               ahead * Numbers(access.tensor).parts());
+  });
 }
 
 void Walker::emitStep(const Loop &loop, const Driver &driver, Scalar step,
@@ -432,7 +444,10 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
     prefetchPickedLists(loop, driver, step, inner);
     emitStep(loop, driver, step, inner);
   };
-  auto [begin, end] = driver.steps;
+  if (vectorBytes && driver.level->blockWidth() > 1 &&
+      driver.level->blockWidth() <= kWidestUnrolled && loop.isInnermost())
+    return emitBlocks(loop, driver, scope);
+  Scalar begin = scatterInVectors(loop, driver, scope), end = driver.steps.end;
 
   IndicesOp nest = loop.nest;
   auto statement = dyn_cast<ComputeOp>(nest.getBody()->front());
@@ -462,6 +477,32 @@ void Walker::emitList(const Loop &loop, const Driver &driver,
     begin = choose(end - first >= kLongList, inParts, [&] { return first; });
   }
   shortLoop(begin, end, 1, [&](Scalar step) { visit(step, scope); });
+}
+
+/// Takes a list that comes in blocks by whole blocks, which spares each step a
+/// division and a load. Only the ends of a range or of the tensor are left.
+void Walker::emitBlocks(const Loop &loop, const Driver &driver,
+                        const Scope &scope) {
+  int64_t width = driver.level->blockWidth();
+  auto [begin, end] = driver.steps;
+  Scalar first = (begin + (width - 1)) / width, last = max(end / width, first);
+  auto singly = [&](Scalar from, Scalar to) {
+    shortLoop(from, to, 1,
+              [&](Scalar step) { emitStep(loop, driver, step, scope); });
+  };
+  singly(begin, min(first * width, end));
+  shortLoop(first, last, 1, [&](Scalar block) {
+    auto [coordinate, position] =
+        driver.level->startOfBlock(scope.cursors[driver.access], block);
+    Scalar label = coordinate - driver.subscript.coordinateAt(indexConstant(0));
+    for (int64_t offset : llvm::seq(width)) {
+      Scope inner = scope;
+      Cursor &cursor = inner.cursors[driver.access];
+      cursor = {cursor.level + 1, position + offset, {}, ta::flag(true)};
+      emitIteration(loop, label + offset, inner);
+    }
+  });
+  singly(last * width, end);
 }
 
 /// The whole lattice of two lists: both together, then what is left of either.

@@ -128,6 +128,27 @@ Scalar Buffer::load(Scalar at, const Lanes &lanes) const {
       .getResult();
 }
 
+/// Loads limit the loops that gather, so two short indices share one.
+SmallVector<Scalar> Buffer::loadIndices(Scalar at, int64_t count) const {
+  if (!elementType().isInteger(32))
+    return llvm::map_to_vector(
+        llvm::seq(count), [&](int64_t next) { return loadIndex(at + next); });
+  SmallVector<Scalar> indices;
+  for (int64_t next = 0; next < count; next += 2) {
+    Value both = create<vector::BitCastOp>(withLanes(builder().getI64Type(), 1),
+                                           load(at + next, {2}).value());
+    Scalar word = create<vector::ExtractOp>(both, 0).getResult();
+    for (Scalar half : {word & UINT32_MAX, word.asUnsigned() >> 32})
+      indices.push_back(toIndex(half.asUnsigned(false)));
+  }
+  return indices;
+}
+
+Scalar Buffer::gather(ArrayRef<Scalar> places) const {
+  return Numbers(elementType())
+      .join(llvm::map_to_vector(places, [&](Scalar at) { return load(at); }));
+}
+
 void Buffer::store(Scalar at, Scalar number, const Lanes &lanes) const {
   Numbers numbers(elementType());
   Value first = at * numbers.parts();

@@ -47,6 +47,10 @@ public:
 
   Scalar load(Scalar at, const Lanes &lanes = {}) const;
   Scalar loadIndex(Scalar at) const { return toIndex(load(at)); }
+  /// An even number of neighbours, none of them negative.
+  llvm::SmallVector<Scalar> loadIndices(Scalar at, int64_t count) const;
+  /// A vector of the elements at these places, as many as a power of two.
+  Scalar gather(llvm::ArrayRef<Scalar> places) const;
   /// An index is narrowed to the element type.
   void store(Scalar at, Scalar element, const Lanes &lanes = {}) const;
   void fill(Scalar element) const;

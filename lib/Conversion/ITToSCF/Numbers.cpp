@@ -77,10 +77,11 @@ Scalar Numbers::join(ArrayRef<Scalar> elements) const {
                  [](int64_t lane) { return lane; });
 }
 
-Scalar Numbers::firstOf(Scalar vector) const {
+Scalar Numbers::laneOf(Scalar vector, int64_t lane) const {
   if (parts() == 2)
-    return shuffle(vector, vector, 2, [](int64_t lane) { return lane; });
-  return create<vector::ExtractOp>(vector.value(), 0).getResult();
+    return shuffle(vector, vector, 2,
+                   [&](int64_t part) { return 2 * lane + part; });
+  return create<vector::ExtractOp>(vector.value(), lane).getResult();
 }
 
 Scalar Numbers::spreadMask(Scalar mask) const {

@@ -28,7 +28,7 @@ public:
   Scalar spread(Scalar x, int64_t lanes) const;
   /// A vector of single elements, as many as a power of two.
   Scalar join(llvm::ArrayRef<Scalar> elements) const;
-  Scalar firstOf(Scalar vector) const;
+  Scalar laneOf(Scalar vector, int64_t lane) const;
   /// From a flag for each element to one for each of its lanes.
   Scalar spreadMask(Scalar mask) const;
   Scalar select(Scalar condition, Scalar a, Scalar b) const;

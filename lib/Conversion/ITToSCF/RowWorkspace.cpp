@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "tenon/abi.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace tenon::it {
@@ -32,8 +34,11 @@ RowWorkspace::RowWorkspace(WorkspaceOp op, Scalar entries, Scalar workers,
                            Type index, Scalar terms)
     : reduction(writerOf(op).getReduction()),
       block(op.getType().getShape().drop_front()),
-      blockSize(ShapedType::getNumElements(block)), size(op.getSize()),
-      isHashed(ta::flag(false)), isLazy(isHashed), slots(size) {
+      blockSize(ShapedType::getNumElements(block)),
+      marksValues(op.getLookup() && !reduction && block.empty() &&
+                  isa<FloatType>(op.getType().getElementType())),
+      size(op.getSize()), isHashed(ta::flag(false)), isLazy(isHashed),
+      slots(size) {
   Type word = builder().getI64Type();
   if (!entries.isNull()) {
     isHashed = size > kAlwaysDirect && size / kSparsestDirect > entries;
@@ -88,6 +93,15 @@ Scalar RowWorkspace::identity(int64_t lanes) const {
       .identity(reduction.value_or(Reduction::Add), lanes);
 }
 
+Scalar RowWorkspace::bitsOf(Scalar value) const {
+  return bitcast(value, builder().getIntegerType(
+                            values.elementType().getIntOrFloatBitWidth()));
+}
+
+Scalar RowWorkspace::freeMark() const {
+  return bitcast(~bitsOf(identity()), values.elementType());
+}
+
 void RowWorkspace::initialise() const {
   keys.fill(-1);
   list.store(slots + kLengthPlace, 0);
@@ -95,7 +109,10 @@ void RowWorkspace::initialise() const {
     // Without a reduction, no value is read before it is written.
     if (reduction)
       values.fill(identity());
-    used.fill(0);
+    if (marksValues)
+      values.fill(freeMark());
+    else
+      used.fill(0);
     bits.fill(0);
   });
   if (keeps == Keeps::Count) {
@@ -171,7 +188,8 @@ void RowWorkspace::enlist(Scalar slot, Scalar coordinate) const {
   // With no branch: the list takes every coordinate, and keeps only a new one.
   list.store(length, coordinate);
   count.set(reduction ? length + 1 - toIndex(used.load(slot)) : length + 1);
-  used.store(slot, 1);
+  if (!marksValues)
+    used.store(slot, 1);
 }
 
 void RowWorkspace::add(Scalar coordinate, Scalar value,
@@ -182,6 +200,12 @@ void RowWorkspace::add(Scalar coordinate, Scalar value,
         lazy(), [&] { enlistLazily(slot, coordinate); },
         [&] { enlist(slot, coordinate); });
   });
+  // An entry that has the mark's own bits becomes the NaN next to it.
+  if (marksValues)
+    return values.store(slot, keeps == Keeps::Values
+                                  ? bitcast(min(bitsOf(value).asUnsigned(), -2),
+                                            values.elementType())
+                                  : identity());
   if (keeps != Keeps::Values)
     return;
   Scalar at = slot * blockSize + place.offset;
@@ -189,6 +213,36 @@ void RowWorkspace::add(Scalar coordinate, Scalar value,
     value = Numbers(values.elementType())
                 .accumulate(reduction, values.load(at, place.lanes), value);
   values.store(at, value, place.lanes);
+}
+
+/// All loads come before the stores, whose places in the list they decide.
+void RowWorkspace::addLanes(ArrayRef<Scalar> coordinates, Scalar terms) const {
+  SmallVector<Scalar> areOld = llvm::map_to_vector(coordinates, [&](Scalar at) {
+    return keeps == Keeps::Count
+               ? toIndex(list.load(at) == rowNumber.get()).asUnsigned(false)
+               : used.loadIndex(at);
+  });
+  if (keeps == Keeps::Values) {
+    Numbers numbers(values.elementType());
+    Scalar sums = numbers.accumulate(reduction, values.gather(coordinates),
+                                     numbers.spread(terms, coordinates.size()));
+    for (auto [lane, at] : llvm::enumerate(coordinates))
+      values.store(at, numbers.laneOf(sums, lane));
+  }
+  Scalar old = std::accumulate(areOld.begin(), areOld.end(), indexConstant(0));
+  int64_t lanes = coordinates.size();
+  if (keeps == Keeps::Count) {
+    for (Scalar at : coordinates)
+      list.store(at, rowNumber.get());
+    return count.set(count.get() + lanes - old);
+  }
+  ifThen(old != lanes, [&] {
+    for (auto [at, isOld] : llvm::zip(coordinates, areOld)) {
+      used.store(at, 1);
+      list.store(count.get(), at);
+      count.set(count.get() + 1 - isOld);
+    }
+  });
 }
 
 void RowWorkspace::addAll(const RowWorkspace &other) const {
@@ -225,6 +279,8 @@ void RowWorkspace::sort(int64_t vectorBytes) const {
 void RowWorkspace::vacate(Scalar slot) const {
   if (keeps == Keeps::Count)
     return;
+  if (marksValues)
+    return values.store(slot, freeMark());
   used.store(slot, 0);
   if (keeps == Keeps::Values && reduction)
     resetBlock(slot);
@@ -244,15 +300,11 @@ void RowWorkspace::clear(bool isVacated) const {
 }
 
 Element RowWorkspace::gather(ArrayRef<Scalar> coordinates) const {
-  auto from = [&](const Buffer &buffer) {
-    return Numbers(buffer.elementType())
-        .join(llvm::map_to_vector(coordinates,
-                                  [&](Scalar at) { return buffer.load(at); }));
-  };
-  Scalar present = from(used) != 0;
-  return {
-      Numbers(values.elementType()).select(present, from(values), identity()),
-      present};
+  Scalar held = values.gather(coordinates);
+  Scalar present =
+      marksValues ? bitsOf(held) != -1 : used.gather(coordinates) != 0;
+  return {Numbers(values.elementType()).select(present, held, identity()),
+          present};
 }
 
 Cursor RowWorkspace::find(const Cursor &parent, Scalar coordinate) const {
@@ -267,7 +319,10 @@ Cursor RowWorkspace::find(const Cursor &parent, Scalar coordinate) const {
           {},
           choose(
               lazy(), [&] { return isListed(slot, coordinate); },
-              [&] { return used.load(slot) != 0; })};
+              [&] {
+                return marksValues ? bitsOf(values.load(slot)) != -1
+                                   : used.load(slot) != 0;
+              })};
 }
 
 } // namespace tenon::it

@@ -15,6 +15,9 @@ namespace tenon::it {
 /// A row that is filled only once, with few terms, must not cost its length. It
 /// is lazy: its slots are never initialised, and in place of the byte each has
 /// its place in the list, and is in use if the list agrees.
+///
+/// A copy of real numbers that is only looked into needs no bytes either, which
+/// halves its loads. A free slot holds the NaN whose bits are all set.
 class RowWorkspace : public Level {
 public:
   /// Allocates for all workers. No more than `entries` distinct coordinates
@@ -50,6 +53,8 @@ public:
     Scalar mayBeNew;
   };
   void add(Scalar coordinate, Scalar value, const InBlock &place) const;
+  /// Of a row that can gather: a vector of terms for distinct coordinates.
+  void addLanes(llvm::ArrayRef<Scalar> coordinates, Scalar terms) const;
   void addAll(const RowWorkspace &other) const;
   /// With `vectorBytes` 0, by the runtime alone. A sorted row is only listed,
   /// never looked into.
@@ -87,10 +92,13 @@ private:
   void enlistLazily(Scalar slot, Scalar coordinate) const;
   void enlist(Scalar slot, Scalar coordinate) const;
   void resetBlock(Scalar slot) const;
+  Scalar bitsOf(Scalar value) const;
+  Scalar freeMark() const;
 
   std::optional<Reduction> reduction;
   llvm::ArrayRef<int64_t> block;
   int64_t blockSize;
+  bool marksValues;
 
   Keeps keeps = Keeps::Values;
   bool isKnownUsual = false;

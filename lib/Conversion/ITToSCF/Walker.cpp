@@ -181,10 +181,13 @@ Element Walker::read(const Access &access, const Scope &scope) const {
   if (Numbers numbers(access.tensor); vectorBytes >= kLeastMaskedBytes &&
                                       !lanes.count && cursor.isMerged &&
                                       !cursor.present.constantInteger())
-    return {numbers.firstOf(values.load(
+    return {
+        numbers.laneOf(
+            values.load(
                 cursor.position,
-                {2, firstLanes(toIndex(cursor.present).asUnsigned(false), 2)})),
-            cursor.present};
+                {2, firstLanes(toIndex(cursor.present).asUnsigned(false), 2)}),
+            0),
+        cursor.present};
   return {choose(
               cursor.present,
               [&] { return values.load(cursor.position, lanes); },

@@ -71,6 +71,12 @@ private:
     Range range;
     Presence presence;
     llvm::SmallVector<int> accesses;
+
+    bool isInnermost() const {
+      IndicesOp own = nest;
+      return number + 1 == own.getSizes().size() &&
+             own.getOps<IndicesOp>().empty();
+    }
   };
   /// A list of coordinates that a loop steps through.
   struct Driver {
@@ -123,6 +129,7 @@ private:
   mlir::Value rotationFor(const Loop &loop, int64_t lanes) const;
   void emitVectors(const Loop &loop, Scope scope);
   void emitList(const Loop &loop, const Driver &driver, const Scope &scope);
+  void emitBlocks(const Loop &loop, const Driver &driver, const Scope &scope);
   void emitListOrSearch(const Loop &loop, const Driver &driver,
                         const Scope &scope);
   void emitStep(const Loop &loop, const Driver &driver, Scalar step,
@@ -144,6 +151,7 @@ private:
                    const Presence &goesOn, Scalar isDense, Values steps,
                    const Scope &scope, bool areDistinct = false);
 
+  ComputeOp statementInVectors(const Loop &loop, const Scope &scope) const;
   /// Where the drivers have the same coordinates.
   bool takesVectors(const Loop &loop, llvm::ArrayRef<Driver> drivers,
                     const Scope &scope) const;
@@ -153,6 +161,12 @@ private:
                     const Scope &scope);
   void appendInVectors(const Loop &loop, llvm::ArrayRef<Driver> drivers,
                        const Scope &scope);
+  /// Where the loop adds its terms to a row, takes the whole vectors of the
+  /// list. Gives the first step that is left.
+  Scalar scatterInVectors(const Loop &loop, const Driver &driver, Scope scope);
+  bool readsVectors(const Loop &loop, llvm::ArrayRef<Driver> drivers,
+                    const Scope &scope, bool gathersDense,
+                    bool gathersRows) const;
   /// The row, if the access reads one by the loop's label.
   const RowWorkspace *lookupOf(const Loop &loop, const Access &access) const;
   /// The terms from `offset` steps into the lists on.
