@@ -78,12 +78,14 @@ class Computed:
     table: str = ""
     step: int = 1
     other: str = ""
+    sign: int = 1
 
     def __str__(self) -> str:
         if self.table:
             return f"{self.table}[{self.label}]"
         multiple = f"{self.step}*" * (self.step != 1) + self.label
-        return multiple + f"+{self.other}" * bool(self.other) + f"{self.shift:+}"
+        other = f"{'+' if self.sign > 0 else '-'}{self.other}" * bool(self.other)
+        return f"{multiple}{other}{self.shift:+}"
 
 
 @dataclass
@@ -234,7 +236,7 @@ class Oracle:
         if isinstance(subscript, str):
             return np.reshape(self.visits[subscript], self.shape(subscript))
         at: Array = self.place(subscript.label) * subscript.step + subscript.shift
-        at = at + self.place(subscript.other or 0)
+        at = at + subscript.sign * self.place(subscript.other or 0)
         return self.tensors[subscript.table].values[at].astype(int) if subscript.table else at
 
     def read(self, node: Node) -> Value:

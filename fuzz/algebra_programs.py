@@ -2,7 +2,9 @@
 
 import copy
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -150,6 +152,7 @@ class Program:
         # A window, as of a convolution, beside a tensor that gives its labels their sizes.
         labels = tuple(draw.sample(pool, min(len(pool), draw.choice([1, 2]))))
         window = Computed(labels[0], draw.choice([-1, 0, 1]), "", draw.choice([1, 2]), *labels[1:])
+        window = replace(window, sign=draw.choice([1, 1, -1]))
         weights = self.draw_input(tuple(KINDS[label] for label in labels))
         access.subscripts = (*access.subscripts[:-1], window)
         return Node("*", (access, Node("access", name=weights, subscripts=labels)))
@@ -231,8 +234,44 @@ class Program:
         )
         return Node("access", name=name, subscripts=subscripts)
 
+    def draw_over(self, *labels: str) -> Node:
+        name = self.draw_input(tuple(KINDS[label] for label in labels))
+        return Node("access", name=name, subscripts=labels)
+
+    def draw_correction(self, pool: list[str]) -> Node:
+        """A matrix plus others, diagonals and broadcasts, as a factor of a chain."""
+        draw, over = self.random, self.draw_over
+        i, j = draw.sample(pool, 2)
+        number = Node("number", number=draw.choice([2, 0.5]))
+        terms: list[Callable[[], Node]] = [
+            lambda: over(j, i),
+            lambda: over(draw.choice([i, j])),
+            lambda: Node("*", (over(i), over(j))),
+            lambda: Node("/", (Node("*", (over(i), over(j))), number)),
+            lambda: Node("==", (Node("label", name=i), Node("label", name=j))),
+            lambda: number,
+        ]
+        total = over(i, j)
+        for _ in range(draw.choice([1, 1, 2])):
+            total = Node(draw.choice("++-"), (total, draw.choice(terms)())[:: draw.choice([1, -1])])
+        scaled = [Node("neg", (total,)), Node("*", (number, total)), Node("/", (total, number))]
+        factors = [draw.choice([total] * 3 + scaled), over(j)]
+        factors += [self.draw_access(pool) for _ in range(draw.randrange(3))]
+        draw.shuffle(factors)
+        return reduce(lambda x, y: Node("*", (x, y)), factors)
+
+    def draw_semiring_chain(self, pool: list[str]) -> Node:
+        draw = self.random
+        semiring = draw.choice([("min", "+"), ("max", "min"), ("+", "*")])
+        i, j, k = draw.sample(pool, 3)
+        factors = map(self.ordered, (self.draw_over(*own) for own in (i + j, j + k, k)))
+        return reduce(lambda x, y: Node("@", (x, y), semiring=semiring), factors)
+
     def draw_expression(self, pool: list[str], size: int) -> Node:
         draw = self.random
+        if size >= 3 and len(pool) >= 2 and draw.random() < 0.2:
+            is_semiring = len(pool) >= 3 and draw.random() < 0.25
+            return self.draw_semiring_chain(pool) if is_semiring else self.draw_correction(pool)
         if size <= 2 and draw.random() < 0.16:
             return self.draw_special(pool, 1)
         if size == 1 and draw.random() < 0.85:

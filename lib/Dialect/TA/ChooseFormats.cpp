@@ -106,8 +106,12 @@ public:
     if (!computation.touchesSparse() || !isMostlyZeros(op))
       return;
     Operation *copy = builder().clone(*op);
-    if (makeSparse(copy))
-      keep(op, {copy, flag(true)});
+    if (!makeSparse(copy))
+      return;
+    LabelSet wide =
+        structuralLabels({copy->getResult(0), computation.result.labels});
+    leaveUnstored(op, wide, 0, copy);
+    keep(op, {copy, flag(true)});
   }
 
   /// Moves into each guarded branch what is computed for it alone, so that it
@@ -215,12 +219,16 @@ private:
 
   /// Measuring an input would have it stored. That is too dear for one that is
   /// as large as a twin's original, over the `wide` labels, and would fix the
-  /// order of a chain.
-  void leaveUnstored(Operation *op, LabelSet wide, int depth) {
+  /// order of a chain. `twin` may read the inputs too.
+  void leaveUnstored(Operation *op, LabelSet wide, int depth,
+                     Operation *twin = nullptr) {
     for (const Operand &input : describe(op).inputs) {
       Operation *source = input.tensor.getDefiningOp();
       if (!isComputation(source) || !addsOrMaps(source) ||
-          !source->hasOneUse() || depth == kDeepest ||
+          !llvm::hasSingleElement(llvm::make_filter_range(
+              source->getUsers(),
+              [&](Operation *user) { return user != twin; })) ||
+          depth == kDeepest ||
           !(isInnerLink(source) ||
             (!isSparse(input.tensor) &&
              llvm::popcount(setOf(input.labels) & wide) > 1)) ||

@@ -23,6 +23,8 @@ using Kind = Expression::Kind;
 
 /// A shift beyond this is not worth a border of zeros.
 static constexpr int64_t kWidestBorder = 1 << 16;
+/// Nor is a window whose labels take longer steps.
+static constexpr int64_t kLongestWindowStep = 4;
 
 static Value rangeOf(Scalar end, int64_t begin = 0, int64_t step = 1) {
   return create<IndexLabelOp>(builder().getType<LabelType>(), end.value(),
@@ -39,29 +41,48 @@ bool Evaluator::hasComputedSubscript(const Expression &access) {
   });
 }
 
-std::optional<Evaluator::Shift>
-Evaluator::shiftOf(const Expression &subscript) const {
+std::optional<Evaluator::Linear>
+Evaluator::linearOf(const Expression &subscript) const {
   if (isCoordinate(subscript))
-    return Shift{subscript.text, 1};
+    return Linear{{{subscript.text, 1}}};
   if (subscript.kind == Kind::Number && subscript.integer &&
       *subscript.integer <= kWidestBorder)
-    return Shift{.offset = *subscript.integer};
+    return Linear{.offset = *subscript.integer};
   if (!llvm::is_contained({Kind::Add, Kind::Subtract, Kind::Multiply},
                           subscript.kind))
     return std::nullopt;
-  std::optional<Shift> a = shiftOf(subscript.operands[0]),
-                       b = shiftOf(subscript.operands[1]);
-  if (!a || !b || (!a->label.empty() && !b->label.empty()))
+  std::optional<Linear> a = linearOf(subscript.operands[0]),
+                        b = linearOf(subscript.operands[1]);
+  bool multiplies = subscript.kind == Kind::Multiply;
+  if (!a || !b || (multiplies && !a->steps.empty() && !b->steps.empty()))
     return std::nullopt;
   int64_t sign = subscript.kind == Kind::Subtract ? -1 : 1;
-  Shift shift{a->label + b->label, a->step + sign * b->step,
-              a->offset + sign * b->offset};
-  if (subscript.kind == Kind::Multiply)
-    shift = {shift.label, a->step * b->offset + b->step * a->offset,
-             a->offset * b->offset};
-  if (std::max(std::abs(shift.step), std::abs(shift.offset)) > kWidestBorder)
+  Linear both{.offset = multiplies ? a->offset * b->offset
+                                   : a->offset + sign * b->offset};
+  for (auto &[label, step] : a->steps)
+    both.steps.emplace_back(label, step * (multiplies ? b->offset : 1));
+  for (auto &[label, step] : b->steps)
+    both.steps.emplace_back(label, step * (multiplies ? a->offset : sign));
+  auto isWide = [](int64_t number) { return std::abs(number) > kWidestBorder; };
+  if (isWide(both.offset) ||
+      llvm::any_of(llvm::make_second_range(both.steps), isWide))
     return std::nullopt;
-  return shift;
+  return both;
+}
+
+std::optional<Evaluator::Shift>
+Evaluator::shiftOf(const Expression &subscript) const {
+  std::optional<Linear> linear = linearOf(subscript);
+  if (!linear || linear->steps.size() > 1)
+    return std::nullopt;
+  if (linear->steps.empty())
+    return Shift{.offset = linear->offset};
+  return Shift{linear->steps[0].first, linear->steps[0].second, linear->offset};
+}
+
+bool Evaluator::isOnSparseTensors() const {
+  return llvm::any_of(
+      statement, [&](const Expression *part) { return readsSparse(*part); });
 }
 
 unsigned Evaluator::sizedLabel(const std::string &name, Place place) {
@@ -231,20 +252,10 @@ Evaluator::Selection Evaluator::selectionFor(const Expression &access) {
 /// In a statement on sparse tensors, `j == i + 1` and `j == p[i]` are
 /// selections, so that they cost one label's size and not the product of both.
 std::optional<Term> Evaluator::diagonalOf(const Expression &equality) {
-  bool hasSparse = false;
-  for (const Expression *part : statement)
-    part->walk([&](const Expression &access) {
-      auto found = emitter.variables.find(access.text);
-      hasSparse |=
-          access.kind == Kind::Access &&
-          (found != emitter.variables.end()
-               ? isSparse(found->second.value)
-               : emitter.program.settings.formats.contains(access.text));
-    });
   for (int side : {1, 0}) {
     const Expression &name = equality.operands[side],
                      &other = equality.operands[1 - side];
-    if (!hasSparse || !isCoordinate(name))
+    if (!isCoordinate(name) || !(listsDiagonals || isOnSparseTensors()))
       continue;
     unsigned label = sizedLabel(name.text, name.place);
     LabelSet own = labelsOf(other);
@@ -328,6 +339,59 @@ std::optional<Term> Evaluator::readShifted(const Expression &access,
   return Term::ofTensor({slice, kept});
 }
 
+/// Looks into a copy with a border of zeros that holds every window, as of
+/// `x[i + k - 1]`. The subscripts then need no test, and stay linear.
+std::optional<Term> Evaluator::readWindows(const Expression &access,
+                                           const Variable &tensor) {
+  SmallVector<Linear> subscripts;
+  LabelSet used = 0;
+  for (const Expression &subscript : access.operands) {
+    std::optional<Linear> linear = linearOf(subscript);
+    if (!linear || linear->steps.empty())
+      return std::nullopt;
+    for (auto &[name, step] : subscripts.emplace_back(*linear).steps) {
+      unsigned label = labelNamed(name, subscript.place);
+      const DeclaredLabel *declared = labels[label].declared;
+      // Otherwise the border could outgrow the loops.
+      if (used & setOf(label) || std::abs(step) > kLongestWindowStep ||
+          (declared && declared->isRange))
+        return std::nullopt;
+      used |= setOf(label);
+    }
+  }
+  if (size_t(llvm::popcount(used)) == subscripts.size() ||
+      isComplex(tensor.value) || isOnSparseTensors())
+    return std::nullopt;
+
+  SmallVector<Value> ranges;
+  SmallVector<OpFoldResult> borders;
+  SmallVector<Term> coordinates;
+  for (auto [subscript, linear, size] :
+       llvm::zip(access.operands, subscripts, tensor.sizes)) {
+    Scalar first = indexConstant(linear.offset), last = first;
+    SmallVector<std::pair<unsigned, int64_t>> steps;
+    for (auto &[name, step] : linear.steps) {
+      unsigned label = sizedLabel(name, subscript.place);
+      if (subscript.kind == Kind::Name)
+        bindSize(label, size, access.text, subscript.place);
+      Scalar &end = step < 0 ? first : last;
+      end = end + max(Scalar(terms.sizes[label]) - 1, 0) * step;
+      steps.emplace_back(label, step);
+    }
+    Scalar border = max(0 - first, 0);
+    borders.push_back(getAsOpFoldResult(border.value()));
+    ranges.push_back(rangeOf(border + max(last + 1, size)));
+    coordinates.push_back(terms.linear(steps, border + linear.offset));
+  }
+  SmallVector<int64_t> open(ranges.size(), ShapedType::kDynamic);
+  Value whole = create<tensor::InsertSliceOp>(
+      tensor.value, create<TensorDeclOp>(tensor.type().clone(open), ranges),
+      borders,
+      tensor::getMixedSizes(builder(), tensor.value.getLoc(), tensor.value),
+      SmallVector<OpFoldResult>(ranges.size(), builder().getIndexAttr(1)));
+  return terms.lookUp(whole, coordinates);
+}
+
 Term Evaluator::readComputed(const Expression &access, bool exact) {
   const Variable &tensor = emitter.lookUp(access.text, access.place);
   checkRank(access, tensor);
@@ -341,6 +405,8 @@ Term Evaluator::readComputed(const Expression &access, bool exact) {
   }
   if (std::optional<Term> shifted = readShifted(access, tensor))
     return *shifted;
+  if (std::optional<Term> windows = readWindows(access, tensor))
+    return *windows;
   SmallVector<Term> coordinates;
   for (auto [subscript, size] : llvm::zip(access.operands, tensor.sizes)) {
     if (emitter.isLabel(subscript)) {

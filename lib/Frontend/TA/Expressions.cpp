@@ -37,10 +37,13 @@ Term Evaluator::evaluateProduct(const Expression &expression, LabelSet outside,
   bool isPaired = expression.pairing.has_value(),
        divides = expression.kind == Kind::Divide;
   bool multiplies = expression.kind == Kind::Multiply;
-  if (std::optional<Term> regrouped =
-          divides ? divideFactor(expression, outside, exact, summed)
-          : multiplies && !exact ? distribute(expression, outside)
-                                 : std::nullopt)
+  std::optional<Term> regrouped =
+      divides      ? divideFactor(expression, outside, exact, summed)
+      : multiplies ? groupAroundSum(expression, outside, exact, summed)
+                   : reassociate(expression, outside, exact);
+  if (!regrouped && multiplies)
+    regrouped = distribute(expression, outside, exact);
+  if (regrouped)
     return *regrouped;
   LabelSet ofLeft = labelsOf(left), ofRight = labelsOf(right);
   size_t outer = factors.size();
@@ -90,7 +93,10 @@ Term Evaluator::pairCoordinates(const Expression &product, Term x, Term y) {
 Term Evaluator::evaluate(const Expression &expression, LabelSet outside,
                          bool exact, LabelSet summed) {
   auto operand = [&](int index) {
-    return evaluate(expression.operands[index], outside, exact);
+    const Expression &term = expression.operands[index];
+    return evaluate(term, outside,
+                    exact &&
+                        !isBesideDense(term, expression.operands[1 - index]));
   };
   emitter.program.countTerm(expression.place);
   switch (expression.kind) {

@@ -1,7 +1,8 @@
 // Expressions.cpp says which labels each part of an expression sums over.
 // Subscripts.cpp and ComputedSubscripts.cpp read tensors, Functions.cpp has
 // the functions by element, Reductions.cpp those over labels, and
-// Regrouping.cpp the rewrites that let the planner see a whole product.
+// Regrouping.cpp and SumsInProducts.cpp the rewrites that let the planner see a
+// whole product.
 
 #ifndef TENON_FRONTEND_TA_EXPRESSIONS_H
 #define TENON_FRONTEND_TA_EXPRESSIONS_H
@@ -77,6 +78,11 @@ private:
     std::string label;
     int64_t step = 0, offset = 0;
   };
+  /// The same with any number of labels.
+  struct Linear {
+    llvm::SmallVector<std::pair<std::string, int64_t>> steps;
+    int64_t offset = 0;
+  };
 
   unsigned labelNamed(const std::string &name, Place place);
   /// The same, with a size from elsewhere in the statement if it has none yet.
@@ -95,6 +101,7 @@ private:
                          const std::string &tensor);
 
   bool isComputed(const syntax::Expression &subscript);
+  std::optional<Linear> linearOf(const syntax::Expression &subscript) const;
   std::optional<Shift> shiftOf(const syntax::Expression &subscript) const;
   /// A `long` inside the dimension, which has no entry where it was outside.
   Term indexOf(const syntax::Expression &subscript, mlir::Value size,
@@ -104,6 +111,9 @@ private:
   Term readComputed(const syntax::Expression &access, bool exact);
   std::optional<Term> readShifted(const syntax::Expression &access,
                                   const Variable &tensor);
+  std::optional<Term> readWindows(const syntax::Expression &access,
+                                  const Variable &tensor);
+  bool isOnSparseTensors() const;
 
   Term evaluateTerms(const syntax::Expression &expression, LabelSet outside,
                      LabelSet summed, bool exact);
@@ -116,7 +126,23 @@ private:
                                    LabelSet outside, bool exact,
                                    LabelSet summed);
   std::optional<Term> distribute(const syntax::Expression &product,
-                                 LabelSet outside);
+                                 LabelSet outside, bool exact);
+  syntax::Expression withScaleInside(const syntax::Expression &scaled);
+  struct Split {
+    llvm::SmallVector<const syntax::Expression *> terms;
+    llvm::SmallVector<bool> areNegated;
+  };
+  Split splitBeside(const syntax::Expression &sum,
+                    const syntax::Expression &other, LabelSet outside);
+  std::optional<Term> groupAroundSum(const syntax::Expression &product,
+                                     LabelSet outside, bool exact,
+                                     LabelSet summed);
+  std::optional<Term> reassociate(const syntax::Expression &product,
+                                  LabelSet outside, bool exact);
+  bool hasIntegers(const syntax::Expression &expression) const;
+  bool readsSparse(const syntax::Expression &expression) const;
+  bool isBesideDense(const syntax::Expression &product,
+                     const syntax::Expression &other) const;
   Term pairCoordinates(const syntax::Expression &product, Term x, Term y);
   Term evaluateCall(const syntax::Expression &call, LabelSet outside,
                     bool exact);
@@ -145,6 +171,8 @@ private:
   llvm::SmallVector<const syntax::Expression *> statement, reductions;
   /// The factors of the products around the current expression.
   llvm::SmallVector<const syntax::Expression *> factors;
+  /// Whether `i == j` is a sparse tensor even among dense ones.
+  bool listsDiagonals = false;
   /// The names that are labels wherever the statement has them.
   std::set<std::string> labelNames;
   /// Dense tensors with a border of zeros, which all their shifts share.

@@ -1,5 +1,5 @@
-// The planner orders chains of products. These rewrites keep a division or a
-// sum from cutting such a chain in two.
+// The planner orders chains of products. These rewrites keep a division from
+// cutting such a chain in two, and order a semiring's chain, which it does not.
 
 #include "Frontend/TA/Expressions.h"
 
@@ -10,6 +10,49 @@ namespace tenon::ta {
 using syntax::Expression;
 using Kind = Expression::Kind;
 
+/// What is left of a quotient without all its divisors.
+template <typename AnyExpression>
+static AnyExpression &dividendOf(AnyExpression &quotient) {
+  return quotient.kind == Kind::Divide ? dividendOf(quotient.operands[0])
+                                       : quotient;
+}
+
+bool Evaluator::hasIntegers(const Expression &part) const {
+  if (!part.namesVariable())
+    return part.givesCoordinate() || part.kind >= Kind::Compare ||
+           part.text.starts_with("arg") ||
+           llvm::any_of(part.operands, [&](const Expression &operand) {
+             return hasIntegers(operand);
+           });
+  auto found = emitter.variables.find(part.text);
+  return found == emitter.variables.end() ||
+         isa<IntegerType>(getElementTypeOrSelf(found->second.value));
+}
+
+bool Evaluator::readsSparse(const Expression &expression) const {
+  bool found = false;
+  expression.walk([&](const Expression &access) {
+    auto tensor = emitter.variables.find(access.text);
+    found |= access.kind == Kind::Access &&
+             (tensor != emitter.variables.end()
+                  ? isSparse(tensor->second.value)
+                  : emitter.program.settings.formats.contains(access.text));
+  });
+  return found;
+}
+
+/// Whether `product` is of two tensors, and is added to a dense one. The sum
+/// then has an entry everywhere, whichever the product has.
+bool Evaluator::isBesideDense(const Expression &product,
+                              const Expression &other) const {
+  auto isAccess = [](const Expression &part) {
+    return part.kind == Kind::Access;
+  };
+  return product.kind == Kind::Multiply &&
+         llvm::all_of(product.operands, isAccess) && isAccess(other) &&
+         !readsSparse(other);
+}
+
 /// `A[i,j] * B[j,k] / s[j]` as `(A[i,j] / s[j]) * B[j,k]`, where the quotient
 /// is summed further or is a factor itself. A division that comes last stays
 /// there, after all the sums, since it is then made once for each result.
@@ -19,20 +62,13 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
   const Expression &divisor = quotient.operands[1];
   LabelSet own = labelsOf(divisor);
   Kind dividend = quotient.operands[0].kind;
-  bool comesLast = !(own & summed) && !llvm::is_contained(factors, &quotient);
+  bool isFactor = llvm::is_contained(factors, &quotient),
+       comesLast = !(own & summed) && !isFactor;
+  if (!comesLast && dividendOf(quotient).kind == Kind::Multiply)
+    dividend = Kind::Multiply;
   if (dividend != Kind::Multiply && (dividend != Kind::Access || comesLast))
     return std::nullopt;
   // Integers would be truncated at another place.
-  std::function<bool(const Expression &)> hasIntegers =
-      [&](const Expression &part) {
-        if (!part.namesVariable())
-          return part.givesCoordinate() || part.kind >= Kind::Compare ||
-                 part.text.starts_with("arg") ||
-                 llvm::any_of(part.operands, hasIntegers);
-        auto found = emitter.variables.find(part.text);
-        return found == emitter.variables.end() ||
-               isa<IntegerType>(getElementTypeOrSelf(found->second.value));
-      };
   if (hasIntegers(quotient.operands[0]))
     return std::nullopt;
   if (comesLast) {
@@ -54,7 +90,7 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
         (!smallest || part.operands.size() < smallest->operands.size()))
       smallest = &part;
   };
-  search(product);
+  search(dividendOf(product));
   auto over = [&](Expression above) -> Expression {
     return {Kind::Divide, quotient.place, quotient.text, {above, divisor}};
   };
@@ -72,57 +108,47 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
   if (smallest == &product)
     return std::nullopt;
   *smallest = over(*smallest);
+  size_t outer = factors.size();
+  if (isFactor)
+    factors.push_back(&product);
   // A dense temporary would multiply its zeros by what a zero divisor gives.
-  return evaluate(product, outside | (own & ~summed), exact || count > 2,
-                  summed);
+  Term regrouped =
+      evaluate(product, outside | (own & ~summed), exact || count > 2, summed);
+  factors.truncate(outer);
+  return regrouped;
 }
 
-/// `(A[i,j] + u[i] * v[j]) * x[j]` as two products, where the sum of a sparse
-/// tensor and a broadcast would be dense and larger than any of its operands.
-std::optional<Term> Evaluator::distribute(const Expression &product,
-                                          LabelSet outside) {
-  for (int side : {0, 1}) {
-    const Expression &sum = product.operands[side],
-                     &other = product.operands[1 - side];
-    if (sum.kind != Kind::Add && sum.kind != Kind::Subtract)
-      continue;
-    LabelSet ofOther = labelsOf(other),
-             own = labelsOf(sum) & (outside | ofOther);
-    LabelSet shared = own & ofOther & ~outside;
-    bool hasSparse = false, hasDense = false;
-    SmallVector<bool> spans;
-    for (const Expression &term : sum.operands) {
-      bool isSpanned = false;
-      term.walk([&](const Expression &part) {
-        auto found = emitter.variables.find(part.text);
-        if (part.kind == Kind::Access && found != emitter.variables.end() &&
-            part.operands.size() > 1 && (labelsOf(part) & own) == own) {
-          isSpanned = true;
-          (isSparse(found->second.value) ? hasSparse : hasDense) = true;
-        }
-      });
-      spans.push_back(isSpanned);
-    }
-    if (!shared || llvm::popcount(own) < 2 || !hasSparse || hasDense ||
-        (spans[0] && spans[1]))
-      continue;
-    Term a = evaluate(sum.operands[0], outside | ofOther, false);
-    Term b = evaluate(sum.operands[1], outside | ofOther, false);
-    Term z = evaluate(other, outside | labelsOf(sum), false);
-    // A label that the other factor has summed away is not this product's.
-    shared &= (setOf(a.labels) | setOf(b.labels)) & setOf(z.labels);
-    Type type = commonType({.type = commonType(a, b)}, z);
-    if (z.fills || z.isNumber() || isa<IntegerType>(commonType(a, b)))
-      return terms.contract(sum.kind == Kind::Add ? terms.add(a, b)
-                                                  : terms.subtract(a, b),
-                            z, shared, false);
-    z = terms.asLeaf(converted(z, type), false);
-    z.isFresh = false;
-    a = terms.contract(converted(a, type), z, shared, false);
-    b = terms.contract(converted(b, type), z, shared, false);
-    return sum.kind == Kind::Add ? terms.add(a, b) : terms.subtract(a, b);
-  }
-  return std::nullopt;
+/// Whether the order of a chain of these makes no difference.
+static bool associates(const Expression &product) {
+  if (product.kind != Kind::Semiring || product.givesCoordinate())
+    return false;
+  if (product.reduction == Reduction::Add)
+    return product.pairing == Pairing::Mul;
+  return llvm::is_contained({Reduction::Min, Reduction::Max},
+                            product.reduction) &&
+         llvm::is_contained({Pairing::Add, Pairing::Min, Pairing::Max},
+                            *product.pairing);
+}
+
+/// `A[i,j] @(min,+) B[j,k] @(min,+) x[k]` from the right, where the first
+/// product then has fewer labels.
+std::optional<Term> Evaluator::reassociate(const Expression &product,
+                                           LabelSet outside, bool exact) {
+  const Expression &left = product.operands[0], &z = product.operands[1];
+  if (!associates(product) || !associates(left) || left.isParenthesised ||
+      left.reduction != product.reduction || left.pairing != product.pairing ||
+      hasIntegers(product))
+    return std::nullopt;
+  const Expression &x = left.operands[0], &y = left.operands[1];
+  LabelSet ofX = labelsOf(x), ofY = labelsOf(y), ofZ = labelsOf(z);
+  if (llvm::popcount((ofY | ofZ) & ~(ofY & ofZ & ~ofX & ~outside)) >=
+          llvm::popcount((ofX | ofY) & (ofZ | outside)) ||
+      !(ofY & ofZ & ~ofX & ~outside))
+    return std::nullopt;
+  Expression inner = product, outer = left;
+  inner.operands[0] = y;
+  outer.operands[1] = inner;
+  return evaluate(outer, outside, exact);
 }
 
 } // namespace tenon::ta

@@ -355,6 +355,28 @@ Term TermBuilder::coordinate(unsigned label) {
   return number;
 }
 
+/// The operand of a widened index. Linalg sees a linear index only where all
+/// its arithmetic is on that type.
+static Scalar narrowed(Scalar coordinate) {
+  auto widened = coordinate.value().getDefiningOp<arith::IndexCastOp>();
+  return toIndex(widened ? Scalar(widened.getIn()) : coordinate);
+}
+
+Term TermBuilder::linear(ArrayRef<std::pair<unsigned, int64_t>> steps,
+                         Scalar offset) {
+  Type word = builder().getI64Type();
+  SmallVector<int64_t> factors(llvm::make_second_range(steps));
+  SmallVector<Term> coordinates =
+      llvm::map_to_vector(llvm::make_first_range(steps),
+                          [&](unsigned label) { return coordinate(label); });
+  return joined(coordinates, word, [=](ArrayRef<Entry> in) {
+    Scalar sum = offset;
+    for (auto [entry, factor] : llvm::zip(in, factors))
+      sum = sum + narrowed(entry.value) * factor;
+    return Entry{cast(sum, word), flag(true), flag(true)};
+  });
+}
+
 Term TermBuilder::lookUp(Value tensor, ArrayRef<Term> coordinates) {
   Type element = getElementTypeOrSelf(tensor);
   return joined(coordinates, element, [=](ArrayRef<Entry> in) {
@@ -362,9 +384,7 @@ Term TermBuilder::lookUp(Value tensor, ArrayRef<Term> coordinates) {
     SmallVector<Value> place;
     for (const Entry &entry : in) {
       isInside = isInside && entry.counts;
-      // A plain label stays one, so that Linalg sees a linear index.
-      auto widened = entry.value.value().getDefiningOp<arith::IndexCastOp>();
-      place.push_back(toIndex(widened ? Scalar(widened.getIn()) : entry.value));
+      place.push_back(narrowed(entry.value));
     }
     // Outside any body the term is only being asked about its entries.
     Scalar value =

@@ -108,6 +108,9 @@ public:
 
   /// A label's own number, from 0, as a `long`.
   Term coordinate(unsigned label);
+  /// The sum of `offset` and of labels times their steps.
+  Term linear(llvm::ArrayRef<std::pair<unsigned, int64_t>> steps,
+              Scalar offset);
   /// A dense tensor's element at integer coordinates. It is 0 where one
   /// of those has no entry, though even that must lie inside the tensor.
   Term lookUp(mlir::Value tensor, llvm::ArrayRef<Term> coordinates);

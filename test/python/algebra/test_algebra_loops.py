@@ -113,3 +113,44 @@ def test_dense_rows_give_the_same_bits_wherever_they_start(dtype, columns):
     assert (results == results[0]).all()
     expected = np.r_[(a @ x).ravel(), (a.T @ x).ravel(), (x @ x.T)[a.nonzero()]]
     np.testing.assert_allclose(results[0], expected, atol=2000 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_scattered_row_keeps_the_nan_that_marks_its_free_slots(dtype):
+    a = scipy.sparse.csr_array(np.tri(40, k=-1, dtype=dtype))
+    marked = a.copy()
+    marked.data.view(f"i{a.data.itemsize}")[a.indptr[30] + 5] = -1
+    y = tenon.kernel("y[i] = M[i,k] * (A[i,j] * A[j,k])")(M=marked, A=a)
+    expected = (a @ a).sum(1)
+    expected[30] = np.nan
+    np.testing.assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4", "c8"])
+def test_lists_are_added_to_a_row_in_vectors(dtype):
+    a, b = RANDOM.integers(1, 9, (2, 90, 90)) * (RANDOM.random((2, 90, 90)) < np.tri(90) * 0.3)
+    given = {"A": tenon.tensor(a, "CSR", dtype=dtype), "B": tenon.tensor(b, "CSR", dtype=dtype)}
+    product = tenon.kernel("C[i,k] = A[i,j] * B[j,k]", {"C": "CSR"})(**given)
+    assert (product.toarray() == a @ b).all() and product.nnz == np.count_nonzero(a @ b)
+
+
+@pytest.mark.parametrize("block", ["2,3", "4,4", "3,8"])
+@pytest.mark.parametrize("span", [(0, 23), (1, 2), (5, 18), (8, 16)])
+def test_a_range_may_end_inside_a_block(block, span):
+    a, x = RANDOM.integers(0, 3, (23, 23)).astype(float), RANDOM.integers(1, 9, 23).astype(float)
+    text = f"""def part(Tensor<double> A([i, j], BCSR({block})), Tensor<double> x([j])) {{
+      IndexLabel [p] = [{span[0]}:{span[1]}];
+      Tensor<double> y([i]);
+      y[i] = A[i, p] * x[p];
+      return y;
+    }}"""
+    np.testing.assert_array_equal(tenon.kernel(text)(a, x), a[:, slice(*span)] @ x[slice(*span)])
+
+
+@pytest.mark.parametrize(("size", "taps"), [(50, 5), (3, 9), (1, 1), (7, 0)])
+def test_windows_reach_past_both_ends(size, taps):
+    x, w = RANDOM.integers(1, 9, size).astype(float), RANDOM.integers(1, 9, taps).astype(float)
+    text = "a[i] = x[i+k-2] * w[k]; b[i] = x[i-k+1] * w[k]; c[i] = x[i] * x[3*i+k] * w[k]"
+    i, k = np.ogrid[:size, :taps]
+    a, b, c = (np.pad(x, 200)[200 + at] @ w for at in (i + k - 2, i - k + 1, 3 * i + k))
+    np.testing.assert_array_equal(tenon.kernel(text, outputs="abc")(x=x, w=w), [a, b, c * x])

@@ -40,11 +40,41 @@ RING = scipy.sparse.csr_array((X[1:], (NODES, NODES * 7 % SIZE)), (SIZE, SIZE))
         ("y[i] = (x[i] * (i == j) - A[i,j]) * x[j]", lambda a: X * X - a @ X),
         ("y[i] = ((j == i + 1) + A[i,j]) * x[j]", lambda a: np.r_[X[1:], 0] + a @ X),
         ("y[i] = (A[i,j] - x[j]) * x[j]", lambda a: a @ X - X @ X),
+        ("y[i] = (A[i,j] - x[j]) / x[j] * x[j]", lambda a: a.sum(1) - X.sum()),
+        ("y[i] = (A[i,j] + x[i] * x[j] / 4) * x[j]", lambda a: a @ X + X * (X @ X) / 4),
+        ("y[i] = (A[i,j] + x[i] + x[j]) * x[j] / x[i]", lambda a: (a @ X + X @ X) / X + X.sum()),
+        ("y[i] = -x[i] * (A[i,j] + x[j]) * x[j]", lambda a: -X * (a @ X + X @ X)),
+        ("y[i] = (A[i,j] + 1) / 2 * x[j]", lambda a: (a @ X + X.sum()) / 2),
+        (
+            "y[i] = (A[i,j] + 1) * (A[j,k] + x[k]) * x[k]",
+            lambda a: a @ (t := a @ X + X @ X) + t.sum(),
+        ),
+        ("y[i] = x[i] * x[j] / x[i] / x[j] * A[j,k]", lambda a: np.full(SIZE, a.sum())),
+        (
+            "E[i,j]<A> = A[i,j] - x[i] * x[j]; y[i] = E[i,j] * x[j]",
+            lambda a: a @ X - X * ((a != 0) @ X**2),
+        ),
         ("y[i] = x[i] * x[j] * A[j,k] * x[k]", lambda a: X * (X @ a @ X)),
     ],
 )
 def test_nothing_has_the_square_of_the_size(text, expected):
     np.testing.assert_allclose(tenon.kernel(text)(A=RING, x=X), expected(RING))
+
+
+def test_a_reflection_costs_its_vector():
+    y = tenon.kernel("y[i] = ((i == j) - 2 * x[i] * x[j]) * x[j]")(x=X)
+    np.testing.assert_allclose(y, X - 2 * X * (X @ X))
+
+
+def test_a_difference_of_matrices_keeps_its_digits():
+    y = tenon.kernel("y[i] = (A[i,j] - B[i,j]) * x[j]")(A=RING, B=(b := RING * (1 + 1e-13)), x=X)
+    np.testing.assert_allclose(y, (RING - b) @ X)
+
+
+def test_two_steps_of_shortest_paths_around_a_hub():
+    star = scipy.sparse.csr_array((X[1:], (NODES * 0, NODES)), (SIZE, SIZE))
+    y = tenon.einsum("ij,jk,k", star + star.T, star + star.T, X, semiring="min_plus")
+    np.testing.assert_allclose(y, np.r_[X[0] + 2 * X[1:].min(), X[1:] + 2 * X[1:].min()])
 
 
 @pytest.mark.parametrize("columns", [0, 1, 5])
