@@ -239,6 +239,11 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
   }
 
   SmallVector<int64_t> widths{4, 2};
+  // A complex product has too many parts in flight for four vectors.
+  if (llvm::any_of(loop.accesses, [&](int number) {
+        return isComplex(analysis.accesses[number].tensor);
+      }))
+    widths = {2};
   if (inside) {
     widths.clear();
     for (int64_t registers = llvm::bit_floor(uint64_t(kRowRegisters / inside));
@@ -610,8 +615,14 @@ Values Walker::emitRound(const Loop &loop, ArrayRef<Driver> drivers,
   flags.push_back(areDistinct ? !isTaken : labels.back() == label || !isTaken);
 
   Scope inner = scope;
-  for (auto [driver, step, matches] : llvm::zip(drivers, steps, flags)) {
-    Scalar next = step + toIndex(matches).asUnsigned(false);
+  for (auto [driver, step, matches, own] :
+       llvm::zip(drivers, steps, flags, labels)) {
+    // All that are behind the furthest go on at once.
+    Scalar moves = !goesOn.needs(driver.access) || furthest.isNull() ||
+                           drivers.size() == 2 || driver.level->repeats()
+                       ? matches
+                       : matches || own < furthest;
+    Scalar next = step + toIndex(moves).asUnsigned(false);
     if (driver.level->repeats())
       next = advanceWhile(next, driver.steps.end, [&](Scalar at) {
         return driver.level->coordinateAt(at) ==

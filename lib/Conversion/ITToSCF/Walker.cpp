@@ -1,5 +1,8 @@
 #include "Conversion/ITToSCF/Walker.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tenon::it {
@@ -172,10 +175,6 @@ Element Walker::read(const Access &access, const Scope &scope) const {
   }
   const Buffer &values = operands.tensors.at(access.tensor)->values;
   Lanes lanes = lanesOf(access, scope);
-  if (Numbers numbers(access.tensor); cursor.isReadable)
-    return {numbers.select(cursor.present, values.load(cursor.position, lanes),
-                           constant(0, numbers.held(lanes.count))),
-            cursor.present};
   // Whether a merged list has the coordinate is not foreseeable, so a masked
   // load, where the target has them, takes the place of a branch.
   if (Numbers numbers(access.tensor); vectorBytes >= kLeastMaskedBytes &&
@@ -188,6 +187,10 @@ Element Walker::read(const Access &access, const Scope &scope) const {
                 {2, firstLanes(toIndex(cursor.present).asUnsigned(false), 2)}),
             0),
         cursor.present};
+  if (Numbers numbers(access.tensor); cursor.isReadable)
+    return {numbers.select(cursor.present, values.load(cursor.position, lanes),
+                           constant(0, numbers.held(lanes.count))),
+            cursor.present};
   return {choose(
               cursor.present,
               [&] { return values.load(cursor.position, lanes); },
@@ -254,10 +257,45 @@ void Walker::write(ComputeOp statement, Scalar value, const Scope &scope) {
   values.store(position, value, lanes);
 }
 
+namespace {
+
+/// Drops the choices of 0 for a missing entry where the value already is 0.
+/// Between real numbers x86 makes each a branch, which a merge cannot foresee.
+class AbsentZeros {
+public:
+  void note(const Element &element) { flags[element.value] = element.present; }
+
+  Value repeat(Operation &op, ArrayRef<Value> operands) {
+    if (isa<arith::SelectOp>(op) &&
+        matchPattern(operands[2], m_PosZeroFloat()) &&
+        isZeroUnless(operands[1], operands[0]))
+      return operands[1];
+    return repeatHeld(op, operands);
+  }
+
+private:
+  bool isZeroUnless(Value value, Value flag) const {
+    Operation *sum = value.getDefiningOp();
+    auto either = flag.getDefiningOp<arith::OrIOp>();
+    return flags.lookup(value) == flag ||
+           (either && isa_and_nonnull<arith::AddFOp, arith::SubFOp>(sum) &&
+            isZeroUnless(sum->getOperand(0), either.getLhs()) &&
+            isZeroUnless(sum->getOperand(1), either.getRhs()));
+  }
+
+  DenseMap<Value, Value> flags;
+};
+
+} // namespace
+
 Element Walker::compute(ComputeOp statement, const Scope &scope) const {
   SmallVector<Element> elements;
-  for (const Access &input : inputsOf(statement))
+  AbsentZeros zeros;
+  for (const Access &input : inputsOf(statement)) {
     elements.push_back(read(input, scope));
+    if (!isWorkspace(input.tensor) && ta::isSparse(input.tensor))
+      zeros.note(elements.back());
+  }
   auto substitute = [&](Value value) -> Value {
     if (isLabel(value))
       return scope.labels.at(value);
@@ -265,7 +303,10 @@ Element Walker::compute(ComputeOp statement, const Scope &scope) const {
     return isOutside && isa<ComplexType>(value.getType()) ? hold(value).value()
                                                           : Value();
   };
-  return ta::inlineBody(statement.getBody(), elements, substitute, repeatHeld);
+  return ta::inlineBody(statement.getBody(), elements, substitute,
+                        [&](Operation &op, ArrayRef<Value> operands) {
+                          return zeros.repeat(op, operands);
+                        });
 }
 
 void Walker::emitStatement(ComputeOp statement, Scope scope) {

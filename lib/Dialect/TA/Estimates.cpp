@@ -95,6 +95,9 @@ planner::StoredOperand planned(Value tensor, ArrayRef<int> labels,
   double guess = format.sparseDepth() == 1 ? longest / planner::kEntriesInRow
                                            : longest * planner::kEntriesInRow;
   std::optional<double> known = knownEntries(tensor);
+  if (Operation *op = tensor.getDefiningOp();
+      op && op->hasAttr(kSelection) && labels.back() >= 0)
+    known = volume / sizes[labels.back()];
   operand.entries = std::clamp(known ? *known / operand.blockVolume(sizes)
                                      : std::min(guess, volume / 2),
                                1.0, volume);

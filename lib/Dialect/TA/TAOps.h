@@ -36,6 +36,8 @@ inline constexpr llvm::StringLiteral kLoose = "ta.loose";
 /// On an operation, an f64: how many entries its sparse result is expected to
 /// have.
 inline constexpr llvm::StringLiteral kEntries = "ta.entries";
+/// On an operation: its sparse result's last level has one entry in each list.
+inline constexpr llvm::StringLiteral kSelection = "ta.selection";
 
 bool isSparse(mlir::Type type);
 inline bool isSparse(mlir::Value value) { return isSparse(value.getType()); }

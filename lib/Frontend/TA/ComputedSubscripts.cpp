@@ -221,6 +221,7 @@ Term Evaluator::selectionOf(Term index, unsigned label, Type element) {
       ValueRange{positions,
                  flat(number, [](Entry entry) { return entry.value; }),
                  values});
+  ones.getDefiningOp()->setAttr(kSelection, builder().getUnitAttr());
   Term selection = Term::ofTensor({ones, all});
   return mayBeOutside
              ? terms.asLeaf(terms.mask(selection, terms.isNonzero(selection),
