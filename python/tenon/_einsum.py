@@ -32,6 +32,8 @@ _parse = lru_cache(maxsize=1024)(_subscripts.parse)
 # By subscripts, shapes and storage, for calls that need no conversion: the library's function, and
 # a result that is so small that it is quickest made as a copy of this one.
 _direct: dict[tuple[object, ...], tuple[Callable[..., Any], Array | None]] = {}
+# By subscripts alone, the same for the latest two arrays with such a result, after their shapes.
+_last_small: dict[str, tuple[object, object, Callable[..., Any], Array]] = {}
 _ndarray = np.ndarray
 _MOST_DIRECT, _SMALL_BYTES = 4096, 2048
 
@@ -147,7 +149,18 @@ def einsum(
         return _deliver(_einsum(arguments, format, semiring, mask, complement, dtype, device), out)
     # The commonest call is written out, since building tuples is much of a small one's time.
     if len(arguments) == 3 and type(a := arguments[1]) is type(b := arguments[2]) is _ndarray:
+        # The library itself refuses arrays of another type.
+        last = _last_small.get(arguments[0])
+        if (
+            last
+            and last[0] == a.shape
+            and last[1] == b.shape
+            and (results := last[2]((a, b), (last[3].copy(),)))
+        ):
+            return results[0]
         key: tuple[object, ...] = (arguments[0], a.shape, a.dtype, b.shape, b.dtype)
+        if (known := _direct.get(key)) and known[1] is not None and known[1].ndim:
+            _last_small[arguments[0]] = a.shape, b.shape, known[0], known[1]
         flat: tuple[object, ...] = (a, b)
     else:
         key, flat = arguments[:1], ()
@@ -224,6 +237,7 @@ def _einsum(
         if is_direct:
             if len(_direct) >= _MOST_DIRECT:
                 _direct.clear()
+                _last_small.clear()
             function = kernel._variant(operands, False).function
             is_small = results[0].nbytes <= _SMALL_BYTES
             _direct[key] = (

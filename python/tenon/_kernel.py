@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +38,9 @@ class _Variant:
     dtypes: list[np.dtype[Any]]
     ranks: dict[str, int]
     is_plain: bool
-    """Whether it serves all sizes, and has one dense result."""
+    """Whether it has one dense result."""
+    sizes: set[tuple[object, ...]] = field(default_factory=set)
+    """Some that it is known to be planned for."""
 
 
 def typical_sizes(operands: Operands) -> list[str]:
@@ -89,23 +91,29 @@ class Kernel:
         `out`, unless an input has that name, is an array for a dense result, or for several a tuple
         of arrays and Nones. It may be one of the inputs.
         """
+        out = inputs.pop("out") if "out" in inputs and not self._has_input_out else None
+        sizes: tuple[object, ...] = ()
         if (latest := self._latest) and latest.is_plain and len(inputs) == len(latest.inputs):
-            # The library refuses arrays of another type, and no plan depends on their sizes.
             flat: Arrays = ()
             for name, storage in latest.inputs:
                 x = inputs.get(name)
                 if type(x) is Tensor and x._storage == storage:
                     flat += x._arrays
+                    if self._plans:
+                        sizes += x.shape, x._arrays[-1].size.bit_length()
                 elif type(x) is np.ndarray and x.ndim == latest.ranks[name] and not storage[2]:
                     flat += (x,)
+                    if self._plans:
+                        sizes += (x.shape,)
                 else:
                     break
             else:
-                if arrays := latest.function.call(flat):
+                if (not sizes or sizes in latest.sizes) and (arrays := _repeat(latest, flat, out)):
                     return arrays[0]
-        out = inputs.pop("out") if "out" in inputs and not self._has_input_out else None
         stored = _tensor.stored
         outputs = self._run({name: stored(value, name) for name, value in inputs.items()}, out)
+        if sizes and latest and latest is self._latest and len(latest.sizes) < _MOST_CALLS:
+            latest.sizes.add(sizes)
         results = [
             _tensor.result_of(format, held) if format else held[0] for format, held in outputs
         ]
@@ -206,7 +214,7 @@ class Kernel:
         outputs = [(value["format"], len(value["arrays"])) for value in function.outputs]
         dtypes = [_tensor.DTYPES[value["type"]] for value in function.outputs]
         ranks = {value["name"]: len(value["shape"]) for value in function.inputs}
-        is_plain = not self._plans and outputs == [("", 1)]
+        is_plain = outputs == [("", 1)]
         return _Variant(function, arguments, inputs, outputs, dtypes, ranks, is_plain)
 
 
@@ -220,6 +228,19 @@ def _check_inputs(variant: _Variant, operands: Operands) -> None:
             raise Error(
                 f'input "{name}" has {given} dimensions, but the kernel gives it {rank} labels'
             )
+
+
+def _repeat(variant: _Variant, flat: Arrays, out: Any) -> list[Array] | None:
+    """Gives None where the call needs more care, as the library does for arrays of another type."""
+    try:
+        if out is None:
+            return variant.function.call(flat)
+        if type(out) is np.ndarray and out.dtype == variant.dtypes[0] and out.flags.carray:
+            return variant.function.call_into(flat, (out,))
+    except Error as error:
+        if error.status != INDEX_OVERFLOW:
+            raise
+    return None
 
 
 def _call_into(variant: _Variant, flat: Arrays, out: Any) -> list[Array] | None:

@@ -157,7 +157,7 @@ void Walker::emitDense(const Loop &loop, const Scope &scope) {
            analysis.isVectorisable(loop.label))
     return emitVectors(loop, scope);
   forLoop(begin, end, 1, [&](Scalar coordinate) {
-    if (depthOf(loop.label) == 0)
+    if (depthOf(loop.label) == 0 || scope.vectorLabel)
       prefetchRows(
           loop, {loop.label}, [&] { return coordinate + kRowsAhead / 2; },
           scope);
@@ -321,6 +321,13 @@ void Walker::prefetchRows(const Loop &loop, const Subscript &subscript,
         return;
       Scalar first = tensor.levels[1]->positionsBefore(row),
              last = tensor.levels[1]->positionsBefore(indexConstant(1)) - 1;
+      // Long rows are taken in parts, one for each pass.
+      if (scope.vectorLabel &&
+          access.subscripts[1] == Subscript{scope.vectorLabel}) {
+        Scalar column = scope.labels.at(scope.vectorLabel);
+        first = first + column;
+        last = min(last - column, scope.lanes.count - 1);
+      }
       for (int64_t index : llvm::seq(kLinesAhead))
         prefetch(tensor.values.value(),
                  (first + min(last, index * line)) * numbers.parts(),
