@@ -244,6 +244,9 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
         return isComplex(analysis.accesses[number].tensor);
       }))
     widths = {2};
+  // Masked stores are slow, and without sums inside each step has one.
+  if (outside.empty() && vectorBytes < kLineBytes)
+    widths.push_back(1);
   if (inside) {
     widths.clear();
     for (int64_t registers = llvm::bit_floor(uint64_t(kRowRegisters / inside));

@@ -93,6 +93,10 @@ private:
     if (kept == own || !(others & ~own) ||
         (isExact() && (!kept || sizes.size() == 64)))
       return;
+    // One that would stay that sparse has as many entries as the factor.
+    std::optional<double> sparsity = sparsityOfUnsorted(factor, kept);
+    if (sparsity >= planner::kSparseFrom)
+      return;
     Labels order = listOf(kept);
     // A dense sum cannot say that it has no terms, so it gets a label that is
     // empty in that case, and otherwise has one coordinate.
@@ -104,7 +108,7 @@ private:
         order.insert(order.begin(), addLabel(min(terms, 1)));
     }
     Layout layout = intermediateLayout(factor, order, affordable, isExact());
-    if (!isExact() && isBetterDense(factor, layout))
+    if (!isExact() && sparsity)
       layout.format = Format::dense(layout.labels.size());
     SmallVector<Operand> inputs{factor};
     auto [used, maps] = renumber(inputs, layout.labels);
@@ -122,15 +126,17 @@ private:
   }
 
   /// A sum over a tensor's first level would have to sort it, to give a sparse
-  /// result in order.
-  bool isBetterDense(const Operand &factor, const Layout &sum) {
-    if (!llvm::all_of(sizesOf(factor.labels), typicalSize))
-      return false;
+  /// result in order. For such a sum of known sizes, its elements to an entry.
+  std::optional<double> sparsityOfUnsorted(const Operand &factor,
+                                           LabelSet kept) {
+    if (!isSparse(factor.tensor) ||
+        !llvm::all_of(sizesOf(factor.labels), typicalSize))
+      return std::nullopt;
     planner::Sizes lengths = planned().sizes;
     planner::StoredOperand stored = ta::planned(factor, lengths);
-    return !llvm::is_contained(sum.labels, unsigned(stored.levels[0].label)) &&
-           planner::volumeOf(setOf(sum.labels), lengths) <
-               planner::kSparseFrom * stored.entries;
+    if (kept >> stored.levels[0].label & 1)
+      return std::nullopt;
+    return planner::volumeOf(kept, lengths) / stored.entries;
   }
 
   SmallVector<Value> sizesOf(const Labels &labels) const {
