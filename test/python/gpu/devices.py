@@ -38,7 +38,7 @@ def shaders_in(library):
 @functools.cache
 def validator_knows_matrices():
     version = subprocess.check_output(["spirv-val", "--version"], text=True)
-    return tuple(map(int, re.search(r"v(\d+)\.(\d+)", version).groups())) >= (2023, 4)
+    return tuple(map(int, re.search(r"(\d{4})\.(\d+)", version).groups())) >= (2023, 4)
 
 
 @functools.cache
