@@ -81,6 +81,15 @@ void extendByShifts(arith::ExtSIOp extension) {
   extension.erase();
 }
 
+/// Vulkan has no remainder of negative numbers, and MLIR's stand-in gives that
+/// of the least integer the wrong sign.
+void subtractQuotient(arith::RemSIOp remainder) {
+  BuilderScope scope(remainder);
+  Scalar x = remainder.getLhs(), divisor = remainder.getRhs();
+  remainder.replaceAllUsesWith((x - x / divisor * divisor).value());
+  remainder.erase();
+}
+
 constexpr StringLiteral kRoundsExactly = "roundsExactly";
 
 /// Vulkan lets a quotient or a root be off by 2.5 units in the last place, so
@@ -197,6 +206,7 @@ std::vector<uint32_t> translate(Shader &shader) {
       ->setAttr("spec_id", builder().getI32IntegerAttr(0));
   llvm::for_each(collect<arith::AddFOp>(function), fuseMultiplyAdd);
   llvm::for_each(collect<arith::ExtSIOp>(function), extendByShifts);
+  llvm::for_each(collect<arith::RemSIOp>(function), subtractQuotient);
   IRRewriter rewriter(module);
   DominanceInfo dominance(module);
   eliminateCommonSubExpressions(rewriter, dominance, module);
