@@ -10,13 +10,13 @@ import tenon
 from onnx_graphs import assert_agrees, floats, oracle, parse
 from products import ROOT, run, tenon_command
 
-STEPS = ["inline-views", "keep-codes", "place", "fuse", "fold-requantisations", "find-attention"]
-STEPS += ["find-products", "fold-scales", "compress-weights", "interleave-groups", "winograd"]
-STEPS += ["choose-layouts", "store-sparse", "pack", "balance", "order-weights"]
+STEPS = ["inline-views", "widen-on-load", "keep-codes", "place", "fuse", "fold-requantisations"]
+STEPS += ["find-attention", "find-products", "fold-scales", "compress-weights", "interleave-groups"]
+STEPS += ["winograd", "choose-layouts", "store-sparse", "pack", "balance", "order-weights"]
 STEPS += ["chain", "group"]
 # These have nothing to do in a small float convolutional network. Their own tests switch them off.
 SPECIAL = {"keep-codes", "fold-requantisations", "find-attention", "compress-weights", "chain"}
-SPECIAL |= {"interleave-groups", "balance", "order-weights"}
+SPECIAL |= {"interleave-groups", "balance", "widen-on-load", "order-weights"}
 
 
 @pytest.fixture(autouse=True)
