@@ -4,8 +4,10 @@
 #include "Builder/Memory.h"
 #include "IR/RT/RTOps.h"
 #include "Kernels/Iteration.h"
+#include "Kernels/Sequences.h"
 #include "Kernels/Vectors.h"
 #include "Target/CostModel.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -46,14 +48,14 @@ Panel Panel::decoded() const {
       MemRefType::get(ShapedType::kDynamic, plan->micro.right), around->scratch,
       around->scratchOffset.value(), indexConstant(0).value());
   for (auto [number, start] : llvm::enumerate(copy.starts))
-    start = indexConstant(int64_t(number) * plan->micro.rightElements());
+    start = indexConstant(int64_t(number) * copy.vectorLength());
   return copy;
 }
 
 Dim Panel::stepOf(int loop) const {
   if (!isCopy)
     return right->step(loop);
-  Dim step = plan->fields * plan->vectors * plan->micro.rightElements();
+  Dim step = plan->fields * plan->vectors * vectorLength();
   for (int inner : llvm::reverse(plan->wholeDepth())) {
     if (inner == loop)
       break;
@@ -92,7 +94,7 @@ Scalar Panel::vector(int64_t number, int64_t step, int64_t field) {
     return splat(columns[number].value(stage->factor(1), steps),
                  plan->micro.lanes);
   }
-  int64_t length = plan->micro.rightElements();
+  int64_t length = vectorLength();
   Dim further = (step ? stepOf(plan->depth.back()) * step : 0) +
                 (isCopy ? field * plan->vectors * length : 0);
   Scalar elements =
@@ -139,10 +141,21 @@ void Panel::decode() const {
 void Panel::decodeInto(const Panel &copy, ArrayRef<int> loops) {
   if (loops.empty()) {
     for (int64_t number : llvm::seq(plan->vectors))
-      for (int64_t field : llvm::seq(plan->fields))
-        storeVector(vector(number, 0, field), copy.memory,
-                    copy.starts[number] + copy.offset +
-                        field * plan->vectors * plan->micro.rightElements());
+      for (int64_t field : llvm::seq(plan->fields)) {
+        Scalar elements = vector(number, 0, field),
+               place = copy.starts[number] + copy.offset +
+                       field * plan->vectors * copy.vectorLength();
+        Sequence::Operand parts =
+            plan->copiedVectors == 1
+                ? Sequence::Operand{elements}
+                : Sequence::of(plan->micro)
+                      ->prepare(elements, plan->micro.signsRight);
+        for (auto [index, part] : llvm::enumerate(parts))
+          storeVector(
+              create<mlir::vector::BitCastOp>(elements.type(), part.value())
+                  .getResult(),
+              copy.memory, place + int64_t(index) * vectorLength());
+      }
     return;
   }
   hoistOutOf(loops);

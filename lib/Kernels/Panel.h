@@ -43,6 +43,10 @@ public:
 
 private:
   Dim stepOf(int loop) const;
+  /// The elements that `vector` gives.
+  int64_t vectorLength() const {
+    return plan->micro.rightElements() * (isCopy ? plan->copiedVectors : 1);
+  }
   bool evaluatesNodes() const {
     return plan->isDecoded && !isCopy && plan->micro.laneDepth == 1;
   }

@@ -1,5 +1,6 @@
 #include "Kernels/Sequences.h"
 
+#include "Kernels/Vectors.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -63,6 +64,16 @@ template <AddPairs addPairs> struct Halves : Pairs<addPairs> {
   using Pairs<addPairs>::Pairs;
 
   Sequence::Operand prepare(Scalar bytes, bool isSigned) const override {
+    // A decoded panel holds both halves, one after the other.
+    if (int64_t length = this->micro.rightElements();
+        bytes.lanes() == 2 * length) {
+      auto half = [&](int64_t first) -> Scalar {
+        return create<vector::BitCastOp>(halfwords(this->micro),
+                                         lanesOf(bytes, first, length).value())
+            .getResult();
+      };
+      return {half(0), half(length)};
+    }
     Scalar both(
         create<vector::BitCastOp>(halfwords(this->micro), bytes.value()),
         !isSigned);

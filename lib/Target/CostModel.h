@@ -294,6 +294,10 @@ inline constexpr int64_t kPrefetchingTiles = 4;
 /// Up to so many rows decode narrow weights in registers. More share one
 /// decoded panel. Rows; derived: decoding 4 bits takes as long as four rows.
 inline constexpr int64_t kMostDirectRows = 4;
+/// From so many rows and so much depth on, tiles that take bytes in halves
+/// share one panel that is split already. Rows, and bytes; assumed: splitting
+/// and storing it costs what three tiles save.
+inline constexpr int64_t kLeastSplitRows = 24, kLeastSplitDepth = 256;
 /// The steps that may be taken twice before the exact sequence for all is
 /// faster. Share of the steps; tuned, with AVX2 on one Zen 5.
 inline constexpr double kMostSaturating = 0.3;

@@ -84,6 +84,8 @@ struct TiledPlan {
   /// scratch, and these read that.
   llvm::SmallVector<Height> heights, copyHeights;
   int64_t copyBytes = 0;
+  /// With 2, decoding splits each vector of bytes as the sequence takes it.
+  int64_t copiedVectors = 1;
   /// Of the last loop of the depth.
   int64_t unrolling = 1;
   /// A task is one block of at most so many tiles of rows, and either one panel

@@ -237,12 +237,27 @@ private:
     return heights;
   }
 
+  /// Whether many tiles would each split the same bytes into halfwords, so that
+  /// it pays to keep a panel that is split already. With AVX-512 that is
+  /// slower.
+  bool splitsBytesOnce() const {
+    return plan.micro.sequence == MicroKernel::Sequence::HalvesX86 &&
+           target.vectorBytes == 32 && !plan.isDecoded &&
+           plan.scaledBlocks.empty() && !target.prefersSmallCode &&
+           stage.count(plan.depth).isConstant() &&
+           typical(stage.count(plan.rows)) >= kLeastSplitRows &&
+           depthBytes() >= kLeastSplitDepth;
+  }
+
   /// A few rows decode narrow weights in registers, and more share a copy.
   void chooseHeights() {
     SmallVector<int64_t> all = heightsThatOccur();
     Dim count = stage.count(plan.rows);
     int64_t few = std::min(kMostDirectRows, plan.height);
-    if (!plan.isDecoded || (count.isConstant() && count.constant() <= few)) {
+    if (splitsBytesOnce())
+      plan.copiedVectors = 2;
+    if ((!plan.isDecoded && plan.copiedVectors == 1) ||
+        (count.isConstant() && count.constant() <= few)) {
       plan.heights = describe(all, all.back());
       return;
     }
@@ -251,10 +266,10 @@ private:
     if (leastRows == 1 && few > 2)
       all.pop_back();
     plan.copyHeights = describe(all, leastRows);
-    plan.copyBytes =
-        llvm::alignTo(*stage.count(stage.reductionLoops()).constant() *
-                          plan.width() * elementBytes(plan.micro.right),
-                      cost::kCacheLine);
+    plan.copyBytes = llvm::alignTo(
+        *stage.count(stage.reductionLoops()).constant() * plan.width() *
+            plan.copiedVectors * elementBytes(plan.micro.right),
+        cost::kCacheLine);
     if (!count.isConstant() && leastRows == 1)
       plan.heights = few > 1 ? describe({few, 1}, 1) : describe({1}, 1);
   }

@@ -65,15 +65,28 @@ def byte_product(left, depth, columns):
 
 
 @pytest.mark.parametrize("cpu", runnable_cpus())
-@pytest.mark.parametrize(("left", "depth", "columns"), [("uint8", 70, 83), ("int8", 33, 16)])
+@pytest.mark.parametrize(
+    ("left", "depth", "columns"),
+    [("uint8", 70, 83), ("int8", 33, 16), ("uint8", 262, 83), ("int8", 256, 16)],
+)
 def test_products_of_bytes_are_exact(cpu, left, depth, columns):
     model, w = byte_product(left, depth, columns)
     assert "kernel: tiled product" in emitted(model, "schedule", f"--cpu={cpu}")
     product, limits = tenon.compile(model, cpu=cpu), np.iinfo(left)
-    for rows in (2, 5, 31):
+    for rows in (2, 3, 5, 31):
         x = np.random.default_rng(rows).integers(limits.min, limits.max + 1, (rows, depth), left)
         x[0], x[1] = limits.min, limits.max
         np.testing.assert_array_equal(product(guarded(x)), x.astype(np.int32) @ w)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "depth", "splits"),
+    [("x86-64-v3", 262, True), ("x86-64-v3", 70, False), ("x86-64-v4", 262, False)],
+)
+def test_avx2_splits_a_deep_panel_of_bytes_once(cpu, depth, splits):
+    model, _ = byte_product("uint8", depth, 83)
+    schedule = emitted(model, "schedule", "--target=x86_64", f"--cpu={cpu}")
+    assert ("decoding: a panel at a time" in schedule) == splits
 
 
 @pytest.mark.parametrize(
