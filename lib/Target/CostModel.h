@@ -83,6 +83,9 @@ inline constexpr int64_t kMostNodes = 160;
 /// A fused reshape may split a product's columns only into multiples of this.
 /// Elements; derived: one strip of f32.
 inline constexpr int64_t kColumnMultiple = 16;
+/// Where so many elements share a mean, each reader subtracts it again. Fewer
+/// are stored, and read back from L1. Elements; derived: 8 kB of f32.
+inline constexpr int64_t kLeastRecentred = 2048;
 } // namespace fusion
 
 /// Which operand of a product gives the vectors, and along which loop. A speed

@@ -32,6 +32,20 @@ bool readsOnce(const Stage &stage, int load) {
   return (maskOf(loops) & ~access.loops()) == 0;
 }
 
+/// Whether the stage only centres a tensor on something much smaller, as an
+/// instance norm does. Each reader repeats that for less than it takes to store
+/// the result.
+bool isWorthRepeating(const Stage &stage) {
+  if (stage.nodes.size() != 3 || !stage.nodes[2].is<arith::SubFOp>())
+    return false;
+  const Node &mean = stage.nodes[stage.nodes[2].operands[1]];
+  SmallVector<int> sharing = stage.parallelLoops();
+  llvm::erase_if(sharing,
+                 [&](int loop) { return mean.access.loops() & maskOf(loop); });
+  return mean.isPlainLoad() &&
+         typical(stage.count(sharing)) >= cost::fusion::kLeastRecentred;
+}
+
 /// Whether fusing a reshape into a product would cut its columns into runs that
 /// fill vectors badly, or leave it no product at all.
 bool harmsProduct(const Stage &before, const Stage &after) {
@@ -102,8 +116,10 @@ public:
     }
     if (!best)
       return false;
-    for (const Stage *gone : {best, &stage})
-      for (Buffer *input : gone->inputs())
+    for (Buffer *input : stage.inputs())
+      --readers[input];
+    if (!readers[best->output()])
+      for (Buffer *input : best->inputs())
         --readers[input];
     stage = std::move(*result);
     for (Buffer *input : stage.inputs())
@@ -117,7 +133,8 @@ private:
     auto loadsIt = [&](const Node &node) {
       return node.access.buffer == buffer;
     };
-    return !buffer->tensor && readers.lookup(buffer) == 1 &&
+    return !buffer->tensor &&
+           (readers.lookup(buffer) == 1 || isWorthRepeating(producer)) &&
            llvm::count_if(consumer.nodes, loadsIt) == 1 &&
            producer.nodes.size() + consumer.nodes.size() <=
                size_t(cost::fusion::kMostNodes) &&
