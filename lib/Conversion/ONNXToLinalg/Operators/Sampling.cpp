@@ -24,6 +24,15 @@ struct Tap {
   Scalar index, weight;
 };
 
+/// The element of an axis that is nearest to a whole number. It is an i32,
+/// since few vector units convert between floats and wider integers.
+Scalar nearestElement(Scalar place, const Dim &size) {
+  Type narrow = builder().getI32Type();
+  double most = place.elementType().isF64() ? INT32_MAX : 0x1.fffffep30;
+  return min(cast(select(place > 0, min(place, most), 0), narrow),
+             cast((size - 1).scalar(), narrow));
+}
+
 /// `[batch, channel, points...]`: a weighted sum of `taps` elements along each
 /// spatial axis. `tapAt` gets the axis, the tap, and the batch and point. That
 /// is worked out once, for all the channels.
@@ -33,10 +42,12 @@ Tensor sampleChannels(const Tensor &x, const Dims &points, int64_t taps,
   Dims corners(spatial, taps), shape = join<Dim>(corners, x.size(0), points);
   Dim plane = product(spatialSizes(x));
   auto cornerAt = [&](Position at) {
-    Tap corner{indexConstant(0), constant(1, x.element())};
+    Type narrow = builder().getI32Type();
+    Tap corner{constant(0, narrow), constant(1, x.element())};
     for (int64_t axis : llvm::seq(spatial)) {
       Tap own = tapAt(axis, at[axis], at.drop_front(spatial));
-      corner = {corner.index * x.size(2 + axis).scalar() + own.index,
+      corner = {corner.index * cast(x.size(2 + axis).scalar(), narrow) +
+                    own.index,
                 corner.weight * own.weight};
     }
     return corner;
@@ -99,7 +110,7 @@ Tensor gridSample(Node &node) {
       weight = select(tap >= 0 && tap <= last, weight, 0);
     if (padding == "reflection")
       tap = reflect(tap, -margin, last + margin);
-    return {clampIndex(floorToIndex(tap), size), weight};
+    return {nearestElement(tap, size), weight};
   };
   return convert(sampleChannels(x, points, taps, tapAt),
                  node.input(0).element());
@@ -118,20 +129,28 @@ Tensor affineGrid(Node &node) {
       withShape(node.input(0), {sizes[0], *spatial, *spatial + 1}, "theta"),
       builder().getF64Type());
   bool corners = node.flag("align_corners");
-  return generate(
-      join<Dim>(sizes[0], ArrayRef(sizes).drop_front(2), *spatial),
-      node.input(0).element(), [&](Position at) {
-        Scalar sum = theta.at({at[0], at.back(), *spatial});
-        for (int64_t axis : llvm::seq(*spatial)) {
-          Scalar index = cast(at[1 + axis], sum.type()),
-                 size = cast(sizes[2 + axis].scalar(), sum.type());
-          Scalar point = (corners ? 2 * index / max(size - 1, 1)
-                                  : (2 * index + 1) / size) -
-                         1;
-          sum = sum + point * theta.at({at[0], at.back(), *spatial - 1 - axis});
-        }
-        return sum;
-      });
+  // Each axis adds its term to those before it, so only the last has the
+  // grid's size.
+  Tensor sum = take(theta, 2, *spatial);
+  for (int64_t axis : llvm::seq(*spatial)) {
+    Tensor points =
+        generate({sizes[2 + axis]}, theta.element(), [&](Position at) {
+          Scalar index = cast(at[0], theta.element()),
+                 size = cast(sizes[2 + axis].scalar(), theta.element());
+          return (corners ? 2 * index / max(size - 1, 1)
+                          : (2 * index + 1) / size) -
+                 1;
+        });
+    AffineExpr part = loop(axis + 2);
+    sum = compute(
+        join<Dim>(sizes[0], ArrayRef(sizes).slice(2, axis + 1), *spatial),
+        theta.element(),
+        {{sum, join<AffineExpr>(loops(0, axis + 1), part)},
+         {points, {loop(axis + 1)}},
+         {take(theta, 2, *spatial - 1 - axis), {loop(0), part}}},
+        [](Operands in, Position) { return in[0] + in[1] * in[2]; });
+  }
+  return convert(sum, node.input(0).element());
 }
 
 /// Pools each bin of each region, for all channels at once. Those are moved
@@ -315,6 +334,9 @@ Tensor deformConv(Node &node) {
                             "the mask"))
           : Tensor();
 
+  for (const Dim &count : steps)
+    requireAtMost(count, INT32_MAX,
+                  "an axis has {0} results, and the limit is {1}");
   // Each offset group of each image is sampled as an image of its own.
   Dim images = batch * offsetGroups;
   offsets = reshape(offsets, join<Dim>(images, kernel, spatial, steps));
@@ -322,14 +344,18 @@ Tensor deformConv(Node &node) {
     mask = reshape(mask, join<Dim>(images, kernel, steps));
   auto tapAt = [&](int64_t axis, Scalar number, Position at) -> Tap {
     Position step = at.take_back(spatial);
-    Scalar point =
-        cast(window[axis].source(step[axis], at[1 + axis]), x.element()) +
-        offsets.at(join<Scalar>(at.drop_back(spatial), axis, step));
-    Scalar index = floorToIndex(point) + number,
-           inside = clampIndex(index, x.size(2 + axis)),
-           weight = select(index == inside,
-                           linearWeight(cast(index, x.element()) - point), 0);
-    return {inside, mask && axis == 0 ? weight * mask.at(at) : weight};
+    Type real = x.element();
+    Scalar first =
+               cast(window[axis].source(indexConstant(0), at[1 + axis]), real),
+           point = cast(cast(step[axis], builder().getI32Type()), real) *
+                       window[axis].stride +
+                   first +
+                   offsets.at(join<Scalar>(at.drop_back(spatial), axis, step));
+    Scalar tap = floor(point) + cast(number, real),
+           last = cast((x.size(2 + axis) - 1).scalar(), real),
+           weight = select(tap < 0 || tap > last, 0, linearWeight(tap - point));
+    return {nearestElement(tap, x.size(2 + axis)),
+            mask && axis == 0 ? weight * mask.at(at) : weight};
   };
   Tensor columns =
       sampleChannels(reshape(x, join<Dim>(images, sharing, spatialSizes(x))),
