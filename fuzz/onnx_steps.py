@@ -244,6 +244,18 @@ def integer_product(g: Graph, x: str) -> str | None:
     return g.node("Add", scaled, x)
 
 
+def deep_integer_product(g: Graph, x: str) -> str | None:
+    """Deep enough for AVX2 to split a panel of the weights once for all rows."""
+    *batch, columns = g.shape(x)
+    depth = g.random.choice([256, 262, 391])
+    if not batch or math.prod(batch) * depth > 20 * MOST_ELEMENTS:
+        return None
+    a = g.numbers.integers(0, 256, [*batch, depth]).astype(g.random.choice([np.uint8, np.int8]))
+    b = g.numbers.integers(-128, 128, [depth, columns], np.int8)
+    sums = g.node("Cast", g.node("MatMulInteger", g.input(a), g.constant(b)), to=1)
+    return g.node("Add", g.node("Mul", sums, scalar(g, 1e-6)), x)
+
+
 def in_double(g: Graph, x: str) -> str:
     wide, size = g.node("Cast", x, to=11), g.shape(x)[-1]
     weights = g.constant(g.floats([size, g.size()], size**-0.5).astype(np.float64))
@@ -297,7 +309,7 @@ def dense_layers(g: Graph, x: str) -> str | None:
     first, second = (g.random.choice([96, 127, 128, 145, 260]) for _ in "ab")
     if not batch or depth > 128 or math.prod(batch) * max(first, second) > 20 * MOST_ELEMENTS:
         return None
-    units = np.float32(10 ** g.numbers.uniform(-4, 4, first))
+    units = (10 ** g.numbers.uniform(-4, 4, first)).astype(np.float32)
     hidden = g.node("MatMul", x, g.constant(g.floats([depth, first], depth**-0.5) * units))
     weights = g.floats([first, second], first**-0.5) / units[:, None]
     hidden = g.node("MatMul", g.node("Relu", hidden), g.constant(weights))
@@ -446,6 +458,22 @@ def spread(g: Graph, x: str) -> str:
     return g.node("Sub", g.node("ReduceMax", x, axes), g.node("ReduceMin", x, axes))
 
 
+def centre(g: Graph, x: str) -> str:
+    """A difference from a mean with two readers, each of which may compute it again."""
+    rank = len(g.shape(x))
+    axes = g.constant(g.random.sample(range(rank), g.random.randint(1, rank)))
+    centred = g.node("Sub", x, g.node("ReduceMean", x, axes))
+    g.results.append(centred)
+    return g.node("Mul", centred, g.node("ReduceMean", g.node("Abs", centred), axes))
+
+
+def one_hot(g: Graph, x: str) -> str:
+    *batch, depth = g.shape(x)
+    indices = g.input(np.asarray(g.numbers.integers(-depth, depth, batch)))
+    hot = g.node("OneHot", indices, g.constant(depth), g.constant(np.array([0, 1], np.float32)))
+    return g.node("Add", x, hot)
+
+
 def integers(g: Graph, x: str) -> str:
     kind = g.random.choice([np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64])
     shape = g.shape(x)[g.axis(x) :]
@@ -520,6 +548,7 @@ STEPS: list[Step] = [
     *[masked_attention, from_constants, branch, loop],
     *[select, fourier, reduce_whole, spread],
     *[dense_layers, bottleneck, dense_block],
+    *[deep_integer_product, centre, one_hot],
 ]
 
 

@@ -84,9 +84,12 @@ Scalar inlineExp(Scalar x) {
   auto [halfScale, r] = Octaves(x);
   if (isDouble(x))
     return halfScale * multiplyAdd(smallExpm1(r), 2, 2);
-  return halfScale *
-         polynomial(r, {2, 2 * 0.999999707, 2 * 0.499991483, 2 * 0.166676376,
-                        2 * 0.0418980973, 2 * 0.00829028359});
+  // By Horner's rule. Several vectors are computed at once, and pairs of terms
+  // would take more registers than AVX2 has.
+  Scalar sum = constant(2 * 0.00829028359, r.type());
+  for (double term : {0.0418980973, 0.166676376, 0.499991483, 0.999999707, 1.0})
+    sum = multiplyAdd(sum, r, 2 * term);
+  return halfScale * sum;
 }
 
 Scalar inlineExpm1(Scalar x) {

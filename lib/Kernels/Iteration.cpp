@@ -9,7 +9,8 @@ namespace tenon::tuned {
 
 Values forVectors(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
                   int64_t count, Values carried,
-                  function_ref<Values(Scalar, int64_t, Value, Values)> body) {
+                  function_ref<Values(Scalar, int64_t, Value, Values)> body,
+                  bool overlapsTail) {
   int64_t unit = std::max<int64_t>(lanes, 1);
   auto roundedDown = [&](int64_t step) {
     return exactQuotient(whole, step) ? whole : floorDiv(whole, step) * step;
@@ -20,20 +21,31 @@ Values forVectors(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
                         return body(first, size, {}, std::move(values));
                       });
   };
-  auto ifReached = [&](const Dim &first, int64_t size, Value mask) {
-    auto emit = [&] { return body(first.scalar(), size, mask, carried); };
-    carried = ifElse(end > first.scalar(), emit, [&] { return carried; });
-  };
 
   Dim full = roundedDown(count * unit), units = roundedDown(unit);
   if (full != 0)
     run(begin, full, count);
   if (std::optional<int64_t> left = (units - full).constant(); left > 0)
-    ifReached(full, *left / unit, {});
+    carried = ifElse(
+        end > full.scalar(),
+        [&] { return body(full.scalar(), *left / unit, {}, carried); },
+        [&] { return carried; });
   else if (!left)
     run(full.scalar(), units, 1);
-  if (units != whole)
-    ifReached(units, 1, firstLanes((whole - units).scalar(), lanes));
+  if (units == whole)
+    return carried;
+  auto from = [&](Scalar first, Value mask) {
+    return body(first, 1, mask, carried);
+  };
+  auto masked = [&] {
+    return from(units.scalar(), firstLanes((whole - units).scalar(), lanes));
+  };
+  auto overlapping = [&] { return from((whole - lanes).scalar(), {}); };
+  auto tail = [&] {
+    return overlapsTail ? ifElse(whole.scalar() > lanes, overlapping, masked)
+                        : masked();
+  };
+  carried = ifElse(end > units.scalar(), tail, [&] { return carried; });
   return carried;
 }
 

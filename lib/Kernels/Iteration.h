@@ -9,12 +9,14 @@ namespace tenon::tuned {
 /// Runs over `[begin, end)` of a loop of length `whole`, `count` vectors of
 /// `lanes` at a time; with 0 lanes, `count` single steps. `begin` and `end` are
 /// multiples of that, or `whole`. At the loop's end `body` gets fewer vectors,
-/// and last a partial one with a mask.
+/// and last a partial one with a mask. With `overlapsTail` that one starts
+/// earlier instead, if the loop has a whole vector.
 Values forVectors(Scalar begin, Scalar end, const Dim &whole, int64_t lanes,
                   int64_t count, Values carried,
                   llvm::function_ref<Values(Scalar first, int64_t count,
                                             mlir::Value mask, Values)>
-                      body);
+                      body,
+                  bool overlapsTail = false);
 
 /// Divides indices that are not negative, which is quicker than `/`.
 Scalar divide(Scalar a, Scalar b);

@@ -25,6 +25,8 @@ private:
     mlir::Value memory;
     Dim start, length;
     int64_t line;
+    /// Each tile fetches `lines` cache lines, or `share` elements if that is 0.
+    int64_t lines;
     Scalar share;
   };
 

@@ -21,7 +21,13 @@ Scalar extreme(bool isMaximum, Scalar a, Scalar b) {
   if (constantOf(a))
     std::swap(a, b);
   Scalar chosen = isMaximum ? atLeast(a, b) : atMost(a, b);
-  return constantOf(b) ? chosen : select(isNaN(b), b, chosen);
+  if (constantOf(b))
+    return chosen;
+  if (!chosen.lanes() || !(a.elementType().isF32() || a.elementType().isF64()))
+    return select(isNaN(b), b, chosen);
+  // A comparison's mask is itself a NaN, and takes no blend to apply.
+  Type bits = builder().getIntegerType(a.elementType().getIntOrFloatBitWidth());
+  return bitcast(select(isNaN(b), -1, bitcast(chosen, bits)), a.elementType());
 }
 
 Scalar expand(const NodeBase &node, ArrayRef<Scalar> operands) {

@@ -2,6 +2,7 @@
 
 #include "Builder/Control.h"
 #include "Graph/Analysis/Costs.h"
+#include "IR/RT/RTOps.h"
 #include "Kernels/ByteTables.h"
 #include "Kernels/Iteration.h"
 #include "Kernels/Math.h"
@@ -176,25 +177,66 @@ Scalar NodeEmitter::load(int number, const Steps &steps) {
                                          constant(0, type).value())};
   };
   auto scattered = [&]() -> Values {
-    if (!offsets.isNull() || mask) {
-      Scalar all =
-          offsets.isNull() ? laneOffsets(step) : offsets + laneOffsets(step);
+    auto allOffsets = [&]() -> Value {
+      return offsets.isNull() ? laneOffsets(step) : offsets + laneOffsets(step);
+    };
+    if (mask || (!offsets.isNull() && !around->target.isX86()))
       return {create<vector::GatherOp>(type, memory, position.value(),
-                                       all.value(), maskOrAll(),
+                                       allOffsets(), maskOrAll(),
                                        constant(0, type).value())};
-    }
     // Loads lane by lane, which is faster than a gather instruction on most
     // processors.
     SmallVector<Value> elements;
-    for (int64_t lane : llvm::seq(lanes))
-      elements.push_back(
-          loadVector(memory, position + (step * lane).scalar(), 0));
+    if (offsets.isNull()) {
+      for (int64_t lane : llvm::seq(lanes))
+        elements.push_back(
+            loadVector(memory, position + (step * lane).scalar(), 0));
+    } else {
+      // From a view, so that points with the same offsets share their
+      // extraction.
+      Type element = type.getElementType();
+      Value all = allOffsets(),
+            from = create<rt::ViewOp>(
+                MemRefType::get(ShapedType::kDynamic, element), memory,
+                (position * elementBytes(element)).value(),
+                indexConstant(0).value());
+      for (int64_t lane : llvm::seq(lanes))
+        elements.push_back(loadVector(
+            from, create<vector::ExtractOp>(all, lane).getResult(), 0));
+    }
     return {create<vector::FromElementsOp>(type, elements)};
   };
   Values loaded = offsets.isNull() && isLikelyUnit(step)
                       ? ifElse(step.scalar() == 1, contiguous, scattered)
                       : scattered();
   return cast(Scalar(loaded[0]), node.type);
+}
+
+/// Tests in narrow lanes whether a scalar equals the vectors' own index, as a
+/// one-hot row does. Null for any other node.
+Scalar NodeEmitter::compareWithCounter(const FlatNode &node,
+                                       const Steps &steps) {
+  if (!lanes || !node.is<arith::CmpIOp>() ||
+      mlir::cast<DictionaryAttr>(node.attribute)
+              .getAs<arith::CmpIPredicateAttr>("predicate")
+              .getValue() != arith::CmpIPredicate::eq)
+    return {};
+  for (int side : {0, 1}) {
+    const FlatNode &counter = stage->nodes[node.operands[side]];
+    int other = node.operands[1 - side];
+    if (counter.kind != Node::Kind::Index ||
+        counter.index.step(vectorLoop) != 1 ||
+        dependsOn(other, maskOf(vectorLoop)))
+      continue;
+    Scalar wanted = value(other, steps);
+    if (wanted.lanes())
+      continue;
+    Scalar lane =
+        min((wanted - evaluate(counter.index, steps)).asUnsigned(), lanes);
+    Type narrow = builder().getI32Type();
+    return laneNumbers(narrow, lanes) == cast(lane, narrow).asUnsigned(false);
+  }
+  return {};
 }
 
 Scalar NodeEmitter::compute(int number, const Steps &steps) {
@@ -219,6 +261,8 @@ Scalar NodeEmitter::compute(int number, const Steps &steps) {
 
   invariant(node.kind == Node::Kind::Apply,
             "a reduction is used before it is computed");
+  if (Scalar equal = compareWithCounter(node, steps); !equal.isNull())
+    return equal;
   SmallVector<Scalar> operands;
   int64_t width = 0;
   for (int operand : node.operands)
@@ -288,38 +332,48 @@ void NodeEmitter::storeInterleaved(ArrayRef<Steps> points) {
   }
 }
 
+SmallVector<NodeEmitter::Point> NodeEmitter::pointsAt(ArrayRef<Steps> points) {
+  return llvm::map_to_vector(
+      points, [&](const Steps &steps) { return Point{this, steps}; });
+}
+
+void NodeEmitter::computeFunctions(ArrayRef<Point> points, bool ofTerm) {
+  const NodeEmitter &any = *points[0].nodes;
+  int64_t lanes = any.lanes;
+  if (points.size() == 1 || !lanes)
+    return;
+  std::vector<bool> inTerm = any.stage->needs(any.stage->reduction());
+  for (auto [number, node] : llvm::enumerate(any.stage->nodes)) {
+    if (inTerm[number] != ofTerm || node.operands.size() != 1 ||
+        !isLongFunction(node) ||
+        !any.dependsOn(int(number), maskOf(any.vectorLoop)))
+      continue;
+    // Joins the operands into one long vector, which LLVM splits into
+    // interleaved chains.
+    Values parts;
+    for (const Point &point : points)
+      parts.push_back(
+          splat(point.nodes->value(node.operands[0], point.steps), lanes));
+    parts.resize(std::bit_ceil(parts.size()), Value(parts.back()));
+    for (size_t first = 0; first + 1 < parts.size(); first += 2)
+      parts.push_back(create<vector::ShuffleOp>(
+          parts[first], parts[first + 1],
+          llvm::to_vector(llvm::seq(2 * Scalar(parts[first]).lanes()))));
+    Value wide = applyOperation(node, Scalar(parts.back()),
+                                Scalar(parts.back()).lanes());
+    for (auto [index, point] : llvm::enumerate(points))
+      point.nodes->bind(int(number), point.steps,
+                        lanesOf(wide, index * lanes, lanes));
+  }
+}
+
 void NodeEmitter::storeTogether(ArrayRef<Point> points) {
-  const FlatStage &stage = *points[0].nodes->stage;
-  int64_t lanes = points[0].nodes->lanes;
-  std::vector<bool> inTerm = stage.needs(stage.reduction());
   for (ArrayRef<Point> batch; !points.empty();
        points = points.drop_front(batch.size())) {
     batch = points.take_front(llvm::divideCeil(
         points.size(),
         llvm::divideCeil(points.size(), cost::node::kInterleaved)));
-    for (auto [number, node] : llvm::enumerate(stage.nodes)) {
-      if (batch.size() == 1 || !lanes || inTerm[number] ||
-          node.operands.size() != 1 || !isLongFunction(node) ||
-          !batch[0].nodes->dependsOn(int(number),
-                                     maskOf(batch[0].nodes->vectorLoop)))
-        continue;
-      // Joins the operands into one long vector, which LLVM splits into
-      // interleaved chains.
-      Values parts;
-      for (const Point &point : batch)
-        parts.push_back(
-            splat(point.nodes->value(node.operands[0], point.steps), lanes));
-      parts.resize(std::bit_ceil(parts.size()), Value(parts.back()));
-      for (size_t first = 0; first + 1 < parts.size(); first += 2)
-        parts.push_back(create<vector::ShuffleOp>(
-            parts[first], parts[first + 1],
-            llvm::to_vector(llvm::seq(2 * Scalar(parts[first]).lanes()))));
-      Value wide = applyOperation(node, Scalar(parts.back()),
-                                  Scalar(parts.back()).lanes());
-      for (auto [index, point] : llvm::enumerate(batch))
-        point.nodes->bind(int(number), point.steps,
-                          lanesOf(wide, index * lanes, lanes));
-    }
+    computeFunctions(batch, false);
     for (const Point &point : batch)
       point.nodes->store(point.steps);
   }

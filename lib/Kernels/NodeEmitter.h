@@ -45,8 +45,11 @@ public:
     NodeEmitter *nodes;
     Steps steps;
   };
-  /// As `store` for each, but long functions are computed on several points at
-  /// once, since one chain of dependent operations cannot keep a core busy.
+  llvm::SmallVector<Point> pointsAt(llvm::ArrayRef<Steps> points);
+  /// Computes the long functions of the term, or else of the epilogue, on all
+  /// points at once. One chain of dependent operations cannot keep a core busy.
+  static void computeFunctions(llvm::ArrayRef<Point> points, bool ofTerm);
+  /// As `store` for each, with the functions computed that way.
   static void storeTogether(llvm::ArrayRef<Point> points);
 
   /// The lanes that exist; null for all.
@@ -60,6 +63,7 @@ private:
   Key keyOf(int node, const Steps &steps) const;
   Scalar evaluate(const Linear &index, const Steps &steps, int without = -1);
   Scalar compute(int number, const Steps &steps);
+  Scalar compareWithCounter(const FlatNode &node, const Steps &steps);
   Scalar load(int number, const Steps &steps);
   void loadTransposed(int number, Steps steps);
   Scalar laneOffsets(const Dim &step) const;

@@ -15,6 +15,7 @@
 #include "Kernels/Math.h"
 #include "Kernels/NodeEmitter.h"
 #include "Kernels/Vectors.h"
+#include "Target/CostModel.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -136,17 +137,18 @@ private:
                     : loop == plan.pointLoop ? plan.points
                                              : 1;
     auto tiles = [&] {
-      forVectors(begin, end, stage.extent(loop), isVector ? lanes : 0, count,
-                 {},
-                 [&](Scalar first, int64_t size, Value mask, const Values &) {
-                   NodeEmitter inner = nodes.at(loop, first);
-                   if (isVector)
-                     inner.mask = mask;
-                   if (isVector || loop == plan.pointLoop)
-                     (isVector ? shape.vectors : shape.points) = size;
-                   emitNest(inner, level + 1, shape);
-                   return Values();
-                 });
+      forVectors(
+          begin, end, stage.extent(loop), isVector ? lanes : 0, count, {},
+          [&](Scalar first, int64_t size, Value mask, const Values &) {
+            NodeEmitter inner = nodes.at(loop, first);
+            if (isVector)
+              inner.mask = mask;
+            if (isVector || loop == plan.pointLoop)
+              (isVector ? shape.vectors : shape.points) = size;
+            emitNest(inner, level + 1, shape);
+            return Values();
+          },
+          plan.overlapsTail);
     };
     if (level + 1 < plan.parallel.size() || plan.pointLoop >= 0)
       return tiles();
@@ -161,7 +163,15 @@ private:
     });
   }
 
+  /// Comes before each tile of so many vectors.
+  void lookAhead(int64_t vectors) const {
+    if (plan.looksAhead && vectors == plan.vectors)
+      around.beforeTile();
+  }
+
   void emitTile(NodeEmitter nodes, Shape shape) {
+    if (reduction < 0)
+      lookAhead(shape.vectors);
     if (plan.transposes && shape.points == lanes)
       nodes.transposedLoop = plan.pointLoop;
     SmallVector<Steps> points;
@@ -177,10 +187,7 @@ private:
       reduce(nodes, points);
     if (plan.interleaves)
       return nodes.storeInterleaved(points);
-    std::vector<NodeEmitter::Point> all;
-    for (const Steps &steps : points)
-      all.push_back({&nodes, steps});
-    NodeEmitter::storeTogether(all);
+    NodeEmitter::storeTogether(nodes.pointsAt(points));
   }
 
   /// Binds the Reduce node at each point.
@@ -238,6 +245,9 @@ private:
                     ArrayRef<Steps> points, Values sums,
                     std::optional<Range> range = {}) {
     if (loops.empty()) {
+      lookAhead(std::ssize(points));
+      if (points.size() <= cost::node::kInterleaved && plan.pointLoop < 0)
+        NodeEmitter::computeFunctions(nodes.pointsAt(points), true);
       for (auto [steps, sum] : llvm::zip(points, sums))
         sum = addTerm(nodes, steps, sum);
       return sums;
@@ -252,10 +262,13 @@ private:
           [&](Scalar first, int64_t count, Value mask, Values sums) {
             NodeEmitter inner = nodes.at(loop, first);
             inner.mask = mask;
-            Steps steps = points[0];
-            for (int64_t index = 0; index < count;
-                 ++index, steps[loop] += lanes)
-              sums[index] = addTerm(inner, steps, sums[index]);
+            lookAhead(count);
+            SmallVector<Steps> vectors(count, points[0]);
+            for (int64_t index : llvm::seq(count))
+              vectors[index][loop] += index * lanes;
+            NodeEmitter::computeFunctions(inner.pointsAt(vectors), true);
+            for (auto [steps, sum] : llvm::zip(vectors, sums))
+              sum = addTerm(inner, steps, sum);
             return sums;
           });
     if (loops.size() > 1 || !plan.unrollsReduction)

@@ -25,6 +25,20 @@ Scalar loadVector(Value memory, Scalar index, int64_t lanes) {
 Scalar loadEvery(int64_t step, Value memory, Scalar index, int64_t lanes,
                  Value mask) {
   auto type = VectorType::get(lanes, getElementTypeOrSelf(memory));
+  if (step == 2 && lanes == 8 && !mask && type.getElementTypeBitWidth() == 32) {
+    // AVX2 shuffles within halves, then by pairs. Left to itself, LLVM takes
+    // twice as many instructions.
+    Value halves = create<vector::ShuffleOp>(
+        loadVector(memory, index, lanes).value(),
+        loadVector(memory, index + (lanes - 1), lanes).value(),
+        ArrayRef<int64_t>{0, 2, 9, 11, 4, 6, 13, 15});
+    Value pairs = create<vector::BitCastOp>(
+        VectorType::get(4, builder().getF64Type()), halves);
+    return create<vector::BitCastOp>(
+               type, create<vector::ShuffleOp>(pairs, pairs,
+                                               ArrayRef<int64_t>{0, 2, 1, 3}))
+        .getResult();
+  }
   Value picked = constant(0, type);
   for (int64_t part : llvm::seq(step)) {
     int64_t first = std::min(part * lanes, (lanes - 1) * step + 1 - lanes);

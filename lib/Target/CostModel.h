@@ -209,6 +209,9 @@ inline constexpr int64_t kMostStretch = 50;
 /// The next block's part of a buffer is prefetched if it takes at most 1 of so
 /// many parts of L2. Parts; tuned.
 inline constexpr int64_t kPrefetchL2Parts = 4;
+/// A tile of vector loops prefetches at most so much of a stream. Cache lines;
+/// derived: four vectors of AVX-512.
+inline constexpr int64_t kMostPrefetchedLines = 4;
 /// An access that spans more than so many blocks is no single run of memory.
 /// Blocks; assumed, to admit sliding windows.
 inline constexpr int64_t kWidestWindow = 8;
@@ -406,6 +409,9 @@ inline constexpr int64_t kPartialSums = 4;
 /// Neighbouring points that share their loads, within half the registers.
 /// Points; tuned.
 inline constexpr int64_t kMostPoints = 8;
+/// A stage of no more nodes takes so many vectors at once, which keeps more
+/// loads in flight. Nodes, and vectors; tuned.
+inline constexpr int64_t kLightNodes = 4, kLightVectors = 4;
 /// An innermost reduction this short, such as a window's row, is unrolled.
 /// Steps; assumed: the widest common window.
 inline constexpr int64_t kUnrolledTaps = 7;

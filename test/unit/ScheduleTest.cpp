@@ -183,7 +183,7 @@ TEST_F(ScheduleTest, VectorsRunAlongMemory) {
   EXPECT_EQ(ofColumns.vectorLoop, 1);
   EXPECT_EQ(ofColumns.parallel, Loops{1});
   // Either way, several sums hide the latency of an addition.
-  EXPECT_EQ(std::pair(ofRows.vectors, ofColumns.vectors), (std::pair(4L, 4L)));
+  EXPECT_EQ(std::pair(ofRows.vectors, ofColumns.vectors), (std::pair(4L, 8L)));
 }
 
 TEST_F(ScheduleTest, ATransposeGoesBySquares) {

@@ -77,8 +77,9 @@ Tensor maskedSoftmax(const Tensor &scores, const Tensor &sink) {
   Tensor weights = exp(scores - most), sums = reduceSum(weights, 3);
   if (sink)
     sums = sums + exp(sink - most);
-  return weights /
-         map(sums, [](Scalar sum) { return select(sum == 0, 1, sum); });
+  // Any other sum is at least 1, so its inverse is finite.
+  return weights *
+         map(sums, [](Scalar sum) { return 1 / select(sum == 0, 1, sum); });
 }
 
 Tensor rotate(const Tensor &x, const Tensor &cos, const Tensor &sin,

@@ -31,6 +31,8 @@ struct Group {
     size_t member;
     /// A load, or -1 for the member's result.
     int node;
+    /// Where vector loops fetch it, the cache lines for each of their tiles.
+    int64_t lines = 0;
   };
 
   std::vector<Member> members;

@@ -44,9 +44,14 @@ public:
   LoopsPlan run() {
     orderLoops();
     chooseVectorLoop();
-    if (plan.lanes)
+    if (plan.lanes) {
       chooseTile();
-    if (!plan.reduced.empty() && plan.reduced.back() != plan.vectorLoop)
+      // AVX-512's masks cost nothing.
+      plan.overlapsTail = target.vectorBytes < 64 && !target.prefersSmallCode &&
+                          mayRepeatResults();
+    }
+    if (!plan.reduced.empty() && plan.reduced.back() != plan.vectorLoop &&
+        !sharesOffsets())
       plan.unrollsReduction =
           stage.extent(plan.reduced.back()).constant().value_or(INT64_MAX) <=
           kUnrolledTaps;
@@ -187,6 +192,20 @@ private:
            typical(stage.extent(plan.reduced.back())) <= kUnrolledTaps;
   }
 
+  /// Whether the tile's points gather lane by lane at the same offsets. Those
+  /// of one step already fill the general registers.
+  bool sharesOffsets() const {
+    if (plan.pointLoop < 0)
+      return false;
+    for (auto [number, node] : llvm::enumerate(stage.nodes))
+      if (inTerm[number] && node.kind == Node::Kind::Load)
+        for (int offset : node.operands)
+          if ((dependences[offset] & maskOf(plan.vectorLoop)) &&
+              !(dependences[offset] & maskOf(plan.pointLoop)))
+            return true;
+    return false;
+  }
+
   /// A parallel loop, and the short reduction loop that goes along it.
   struct Slide {
     int step, tap;
@@ -228,6 +247,39 @@ private:
                target.l2Bytes / kImageL2Parts;
   }
 
+  /// Whether a whole vector may start anywhere, and computing a result twice
+  /// gives the same.
+  bool mayRepeatResults() const {
+    return !stage.loops[plan.vectorLoop].isReduction &&
+           !exactQuotient(stage.extent(plan.vectorLoop), plan.lanes) &&
+           stage.extent(plan.vectorLoop).constant().value_or(INT64_MAX) >
+               plan.lanes &&
+           !stage.output()->initial && !stage.output()->strips &&
+           llvm::none_of(stage.nodes, [&](const FlatNode &node) {
+             return node.access.buffer == stage.output() ||
+                    node.access.stripLoop >= 0;
+           });
+  }
+
+  /// Whether it does little but read a long run of memory.
+  bool isLight() const {
+    uint64_t along = maskOf(plan.vectorLoop);
+    int64_t varying = 0;
+    for (auto [node, loops] : llvm::zip(stage.nodes, dependences)) {
+      varying += (loops & along) != 0;
+      if (node.kind == Node::Kind::Load &&
+          (magnitudeOf(node.access.step(plan.vectorLoop)) > 1 ||
+           llvm::any_of(node.operands, [&](int offset) {
+             return dependences[offset] & along;
+           })))
+        return false;
+    }
+    return varying <= kLightNodes && !stage.isFill() &&
+           !target.prefersSmallCode &&
+           typical(stage.extent(plan.vectorLoop)) >=
+               4 * kLightVectors * plan.lanes;
+  }
+
   void chooseTile() {
     if (stage.loops[plan.vectorLoop].isReduction) {
       plan.vectors = kPartialSums;
@@ -258,9 +310,11 @@ private:
                     std::min(target.vectorRegisters / 2, kMostPoints));
     } else if (reduces || (stage.stores.size() == 1 &&
                            llvm::any_of(stage.nodes, isLongFunction))) {
-      plan.vectors =
-          evenShare(floorDiv(stage.extent(plan.vectorLoop), plan.lanes),
-                    cost::node::kInterleaved);
+      plan.vectors = evenShare(
+          floorDiv(stage.extent(plan.vectorLoop), plan.lanes),
+          reduces && isLight() ? 2 * kLightVectors : cost::node::kInterleaved);
+    } else if (isLight()) {
+      plan.vectors = kLightVectors;
     }
     plan.parallel.push_back(plan.vectorLoop);
     if (slides.size() > 1 && isBetterByColumns(slides[1]))

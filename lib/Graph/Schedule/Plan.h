@@ -33,6 +33,11 @@ struct LoopsPlan {
   /// Whether the tile has all of `pointLoop`, and its points' lanes alternate
   /// in the result, as complex numbers' parts do. They are shuffled together.
   bool interleaves = false;
+  /// Whether a last, partial vector is moved back to be whole, and so computes
+  /// some results again. Masked loads and stores are slower.
+  bool overlapsTail = false;
+  /// Whether its tiles prefetch the streams of its group.
+  bool looksAhead = false;
   /// Whether the last of `reduced` is unrolled in full.
   bool unrollsReduction = false;
   /// A task takes one step of each of the first `cut` parallel loops, `chunk`

@@ -12,23 +12,81 @@ namespace {
 
 /// Whether the access's part for one block is one short run in a buffer that is
 /// too large for the cache. The next block's part is `stride` elements on.
+/// `size` estimates the buffer's.
 bool isWorthPrefetching(const Stage &block, const Access &access,
-                        const Dim &stride, const Target &target) {
+                        const Dim &stride, int64_t (*size)(const Dim &),
+                        const Target &target) {
   using namespace cost::group;
   const Buffer &buffer = *access.buffer;
   int64_t bytes = elementBytes(buffer.element);
   return stride != 0 && !buffer.constant && !buffer.strips &&
-         assured(product(buffer.shape)) * bytes > target.l2Bytes &&
+         size(product(buffer.shape)) * bytes > target.l2Bytes &&
          typical(spanOf(block, access)) <= kWidestWindow * typical(stride) &&
          typical(stride) * bytes <= target.l2Bytes / kPrefetchL2Parts;
 }
 
+/// Whether it computes a long function at each element, and so leaves memory
+/// idle.
+bool isBusy(const Stage &stage) {
+  std::vector<bool> inTerm = stage.needs(stage.reduction());
+  for (auto [number, node] : llvm::enumerate(stage.nodes))
+    if (isLongFunction(node) && inTerm[number] == (stage.reduction() >= 0))
+      return true;
+  return false;
+}
+
+/// In a group without a product, the members that prefetch: the first that is
+/// busy, or else all, if all are reductions.
+SmallVector<Group::Member *> prefetchingLoops(Group &group) {
+  SmallVector<Group::Member *> reductions;
+  for (Group::Member &member : group.members) {
+    const auto *plan = std::get_if<LoopsPlan>(&member.plan);
+    if (!plan || plan->vectors == 1)
+      continue;
+    if (isBusy(*member.stage))
+      return {&member};
+    if (member.stage->reduction() >= 0)
+      reductions.push_back(&member);
+  }
+  if (reductions.size() < group.members.size())
+    reductions.clear();
+  return reductions;
+}
+
+/// Spreads each stream evenly over the tiles of `members`.
+void shareStreams(Group &group, ArrayRef<Group::Member *> members,
+                  const AnyBlock &any) {
+  int64_t tiles = 0;
+  for (Group::Member *member : members) {
+    auto &plan = std::get<LoopsPlan>(member->plan);
+    plan.looksAhead = true;
+    Stage block = plannedStage(group, *member, any);
+    tiles += std::max<int64_t>(typical(block.count(block.parallelLoops()) *
+                                       block.count(block.reductionLoops())) /
+                                   (plan.vectors * plan.lanes),
+                               1);
+  }
+  for (Group::Stream &stream : group.prefetched) {
+    int64_t bytes =
+        typical(group.strideOf(stream)) *
+        elementBytes(accessOf(*group.members[stream.member].stage, stream)
+                         .buffer->element);
+    stream.lines =
+        std::clamp<int64_t>(llvm::divideCeil(bytes, tiles * cost::kCacheLine),
+                            1, cost::group::kMostPrefetchedLines);
+  }
+}
+
 /// A group's members take turns at memory and at arithmetic. To overlap the
-/// two, its products prefetch what the next block will read and write.
+/// two, its products prefetch what the next block will read and write. Without
+/// any, its vector loops may.
 void chooseStreams(Group &group, const AnyBlock &any, const Target &target) {
-  if (llvm::none_of(group.members, [](const Group::Member &member) {
+  bool hasProduct =
+      llvm::any_of(group.members, [](const Group::Member &member) {
         return std::holds_alternative<TiledPlan>(member.plan);
-      }))
+      });
+  SmallVector<Group::Member *> loops = prefetchingLoops(group);
+  if (!hasProduct && (loops.empty() || !target.prefetches))
     return;
   DenseSet<Buffer *> followed;
   for (auto [position, member] : llvm::enumerate(group.members)) {
@@ -37,7 +95,8 @@ void chooseStreams(Group &group, const AnyBlock &any, const Target &target) {
       Buffer *buffer = accessOf(*member.stage, stream).buffer;
       if (!group.scratch.contains(buffer) &&
           isWorthPrefetching(block, accessOf(block, stream),
-                             group.strideOf(stream), target) &&
+                             group.strideOf(stream),
+                             hasProduct ? assured : typical, target) &&
           followed.insert(buffer).second)
         group.prefetched.push_back(stream);
     };
@@ -46,6 +105,8 @@ void chooseStreams(Group &group, const AnyBlock &any, const Target &target) {
         consider({position, int(number)});
     consider({position, -1});
   }
+  if (!hasProduct && !group.prefetched.empty())
+    shareStreams(group, loops, any);
 }
 
 void plan(Group &group, const Target &target) {

@@ -127,6 +127,10 @@ private:
     line("kernel: vector loops");
     printRoles({{"parallel", plan.parallel}, {"reduced", plan.reduced}});
     line("tile: ", tileOf(plan));
+    if (plan.overlapsTail)
+      line("tail: a partial vector moves back to be whole");
+    if (plan.looksAhead)
+      line("prefetch: the group's next block");
     if (showsTasks && !plan.parallel.empty())
       line("task: ", counted(plan.chunk, "step"), " of ",
            text(plan.parallel[plan.cut]));

@@ -84,13 +84,13 @@ Tensor logCumSumExp(Node &node) {
 /// swamp them, so a probability near 1 keeps its small logarithm.
 Tensor logSoftmax(const Tensor &x, Axes axes) {
   Tensor most = reduceMax(x, axes);
-  auto sumOf = [&](Scalar (*term)(Scalar)) {
-    return reduceSum(
-        map(x, most, [&](Scalar v, Scalar top) { return term(v - top); }),
-        axes);
+  auto sumOf = [&](Scalar (*term)(Scalar, Scalar)) {
+    return reduceSum(map(x, most, term), axes);
   };
-  Tensor ones = sumOf([](Scalar v) { return v == 0; }),
-         rest = sumOf([](Scalar v) { return select(v == 0, 0, exp(v)); });
+  Tensor ones = sumOf([](Scalar v, Scalar top) { return v == top; }),
+         rest = sumOf([](Scalar v, Scalar top) {
+           return select(v - top == 0, 0, exp(v - top));
+         });
   return x - most - map(ones, rest, [](Scalar count, Scalar sum) {
            return log1p(count - 1 + sum);
          });
