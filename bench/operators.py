@@ -66,7 +66,7 @@ def measure(case: Case, path: Path, feed: Feed) -> tuple[float, float, float]:
     for actual, expected in zip(ours(), wanted, strict=True):
         limit = 1e-4 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
         np.testing.assert_allclose(actual, expected, 1e-3 * (limit > 0), limit)
-    times = race({"ours": ours, "theirs": theirs}, rounds=3, seconds=0.02, pause=False)
+    times = race({"ours": ours, "theirs": theirs}, rounds=5, seconds=0.02, pause=False)
     return times["ours"], times["theirs"], memory
 
 
