@@ -126,8 +126,8 @@ inline constexpr double kTransformedElement = 12;
 inline constexpr double kLeastChannels = 8;
 /// A layer along one axis with more weights counts only on a length that is
 /// fixed or given. Elements; assumed: such layers mostly run on short
-/// sequences.
-inline constexpr double kWideLine = 1 << 20;
+/// sequences, and their enlarged weights would take much of a model's memory.
+inline constexpr double kWideLine = 1 << 19;
 /// What it may cost beside the direct convolution. Ratio; tuned.
 inline constexpr double kMostCost = 0.85;
 /// The output transform repeats the epilogue for each of a tile's points, so it
