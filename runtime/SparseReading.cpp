@@ -72,12 +72,19 @@ private:
 
     int64_t entries = positions[count - 1], descents = 0;
     const Index *own = coordinates(level);
-    if (view.format.repeats(level))
+    if (view.format.repeats(level) && !view.format.repeats(level + 1)) {
+      // A matrix's entries are compared with no branch, in vectors.
+      const Index *next = coordinates(level + 1);
+      for (int64_t at = 1; at < entries; ++at)
+        descents += (own[at] < own[at - 1]) |
+                    ((own[at] == own[at - 1]) & (next[at] <= next[at - 1]));
+    } else if (view.format.repeats(level)) {
       for (int64_t at = 1; at < entries; ++at)
         descents += descends(level, at);
-    else
+    } else {
       for (int64_t at = 1; at < entries; ++at)
         descents += own[at] <= own[at - 1];
+    }
     for (int64_t at = 0; at + 1 < count; ++at)
       if (positions[at] > 0 && positions[at] < positions[at + 1])
         descents -= descends(level, positions[at]);

@@ -135,4 +135,40 @@ Scalar onComplex::sin(Scalar z) { return overI(sinh(timesI(z))); }
 Scalar onComplex::cos(Scalar z) { return cosh(timesI(z)); }
 Scalar onComplex::tan(Scalar z) { return overI(onComplex::tanh(timesI(z))); }
 
+/// The roots of 1 - z and 1 + z, from which Kahan builds the arcsine and the
+/// arccosine. The imaginary part's zero keeps its sign, and so the cut's side.
+static std::pair<Scalar, Scalar> rootsBesideOne(Scalar z) {
+  Scalar x = realPart(z), y = imaginaryPart(z);
+  return {onComplex::sqrt(complexOf(1 - x, -y)),
+          onComplex::sqrt(complexOf(1 + x, y))};
+}
+
+static Scalar imaginaryOfArcsine(Scalar less, Scalar more) {
+  return apply<math::AsinhOp>(realPart(less) * imaginaryPart(more) -
+                              imaginaryPart(less) * realPart(more));
+}
+
+Scalar onComplex::asin(Scalar z) {
+  auto [less, more] = rootsBesideOne(z);
+  Scalar cosine = realPart(less) * realPart(more) -
+                  imaginaryPart(less) * imaginaryPart(more);
+  return complexOf(atan2(realPart(z), cosine), imaginaryOfArcsine(less, more));
+}
+
+Scalar onComplex::acos(Scalar z) {
+  auto [less, more] = rootsBesideOne(z);
+  return complexOf(2 * atan2(realPart(less), realPart(more)),
+                   -imaginaryOfArcsine(less, more));
+}
+
+/// The angles at which z is seen from the poles at i and -i, and the logarithm
+/// of the ratio of its distances from them.
+Scalar onComplex::atan(Scalar z) {
+  Scalar x = realPart(z), y = imaginaryPart(z), height = tenon::abs(y);
+  Scalar nearer = onComplex::abs(complexOf(x, 1 - height));
+  Scalar size = apply<math::Log1pOp>(height / nearer * 4 / nearer) / 4;
+  return complexOf((atan2(x, 1 - y) + atan2(x, 1 + y)) / 2,
+                   select(y < 0, -size, size));
+}
+
 } // namespace tenon

@@ -64,6 +64,9 @@ void TreeAnalysis::checkResultOrder() const {
     if (isLabel(subscript.index) && int64_t(level) < format.sparseDepth())
       wanted.insert(subscript.index);
   Labels loops = labelsAround(result);
+  llvm::erase_if(loops, [&](Value label) {
+    return !target.uses(label) && isSelected(label, result);
+  });
   bool addsToBlocks = ComputeOp(result).getReduction() == Reduction::Add &&
                       format.sparseDepth() < format.rank;
   if (!format.isAppendable() ||

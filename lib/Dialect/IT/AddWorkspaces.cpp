@@ -58,6 +58,12 @@ void addWorkspace(TreeOp tree) {
     return target.isStructural(label);
   });
   bool isSparse = ta::isSparse(target.tensor);
+  // Gathered rows have one term for each entry, and are already in order.
+  if (isSparse && target.format().sparseDepth() == target.format().rank &&
+      llvm::all_of(labels, [&](Value label) {
+        return isKept(label) || isSelected(label, statement);
+      }))
+    return statement.setReduction(std::nullopt);
   bool addsToBlocks =
       scattered > rows && reduction == Reduction::Add && target.isPermutation();
   if (isSparse && !addsToBlocks) {

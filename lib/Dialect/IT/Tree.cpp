@@ -162,6 +162,20 @@ Presence presenceOf(ComputeOp statement) {
   });
 }
 
+bool isSelected(Value label, ComputeOp statement) {
+  auto isOutside = [&](const Subscript &subscript) {
+    return depthOf(subscript.index) < depthOf(label);
+  };
+  for (auto [number, input] : llvm::enumerate(inputsOf(statement)))
+    if (Operation *op = input.tensor.getDefiningOp();
+        op && op->hasAttr(ta::kSelection) &&
+        input.subscripts.back().index == label &&
+        llvm::all_of(ArrayRef(input.subscripts).drop_back(), isOutside) &&
+        presenceOf(statement).needs(number))
+      return true;
+  return false;
+}
+
 SetVector<Value> sourcesOf(Value value, ComputeOp statement) {
   SetVector<Value> visited, sources;
   visited.insert(value);

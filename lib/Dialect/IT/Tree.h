@@ -79,6 +79,9 @@ bool isSimple(TreeOp tree);
 
 /// A superset of where the statement has entries, over its inputs' numbers.
 Presence presenceOf(ComputeOp statement);
+/// Whether the label takes at most one coordinate in each visit of its loop,
+/// since a selection lists it.
+bool isSelected(mlir::Value label, ComputeOp statement);
 /// The body's arguments, and the values from outside, that `value` depends on.
 llvm::SetVector<mlir::Value> sourcesOf(mlir::Value value, ComputeOp statement);
 Element yieldOf(ComputeOp statement);

@@ -37,9 +37,9 @@ constexpr Function kFunctions[] = {
     {"sin", apply<math::SinOp>, onComplex::sin, true},
     {"cos", apply<math::CosOp>, onComplex::cos, false},
     {"tan", apply<math::TanOp>, onComplex::tan, true},
-    {"asin", apply<math::AsinOp>, nullptr, true},
-    {"acos", apply<math::AcosOp>, nullptr, false},
-    {"atan", apply<math::AtanOp>, nullptr, true},
+    {"asin", apply<math::AsinOp>, onComplex::asin, true},
+    {"acos", apply<math::AcosOp>, onComplex::acos, false},
+    {"atan", apply<math::AtanOp>, onComplex::atan, true},
     {"sinh", apply<math::SinhOp>, onComplex::sinh, true},
     {"cosh", apply<math::CoshOp>, onComplex::cosh, false},
     {"tanh", tanh, onComplex::tanh, true}};

@@ -89,6 +89,16 @@ def test_functions(optimize):
         assert_allclose(result, wanted, 1e-13, err_msg=value)
 
 
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_inverse_functions_on_both_sides_of_their_cuts(name, dtype):
+    parts = [sign * x for x in (0.0, 1e-12, 0.3, 0.999, 2.0, 1e25) for sign in (1, -1)]
+    z = np.array([complex(x, y) for x in parts for y in parts], dtype)
+    expected, kernel = getattr(np, f"arc{name}")(z), tenon.kernel(f"y[i] = a{name}(z[i])")
+    for given in z, tenon.tensor((z, [np.arange(len(z))])):
+        assert_allclose(kernel(z=given), expected, 8 * np.finfo(dtype).eps)
+
+
 def test_a_solver_with_complex_scalars_in_a_loop():
     solve = tenon.kernel("""
     def solve(Tensor<complex> A([i, j], CSR), Tensor<complex<double>> r([i])) {

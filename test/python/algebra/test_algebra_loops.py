@@ -154,3 +154,14 @@ def test_windows_reach_past_both_ends(size, taps):
     i, k = np.ogrid[:size, :taps]
     a, b, c = (np.pad(x, 200)[200 + at] @ w for at in (i + k - 2, i - k + 1, 3 * i + k))
     np.testing.assert_array_equal(tenon.kernel(text, outputs="abc")(x=x, w=w), [a, b, c * x])
+
+
+@pytest.mark.parametrize("result", ["CSR", "DCSR", "COO", "CSC"])
+@pytest.mark.parametrize("format", ["CSR", "DCSR", "CSC"])
+def test_gathered_rows_are_copied(format, result):
+    a = RANDOM.integers(1, 9, (300, 70)) * (RANDOM.random((300, 70)) < np.tri(300, 70, -5) * 0.6)
+    p, text = RANDOM.integers(300, size=900), "C[e,j] = A[p[e],j]; D[i,j] = A[i+2,j]"
+    kernel = tenon.kernel(text, {"C": result, "D": result}, outputs="CD")
+    results = kernel(A=tenon.tensor(a, format), p=p)
+    for given, expected in zip(results, (a[p], np.r_[a[2:], 0 * a[:2]]), strict=True):
+        assert (given.toarray() == expected).all() and given.nnz == np.count_nonzero(expected)
