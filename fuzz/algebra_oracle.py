@@ -44,7 +44,7 @@ SENSITIVE: dict[str, Any] = {
     name: getattr(np, name.replace("a", "arc", name.startswith("a")))
     for name in ("sqrt", "log", "tan", "sinh", "cosh", "asin", "acos", "atan", "floor", "ceil")
 }
-TAKE_COMPLEX = ("sqrt", "log", "tan", "sinh", "cosh")
+TAKE_COMPLEX = ("sqrt", "log", "tan", "sinh", "cosh", "asin", "acos", "atan")
 OF_TWO: dict[str, Any] = {"mod": np.mod, "atan2": np.arctan2, "complex": lambda a, b: a + 1j * b}
 COORDINATES = ("firsti", "firstj", "secondi", "secondj")
 CONDITIONS: dict[str, Any] = {

@@ -93,9 +93,10 @@ private:
     if (kept == own || !(others & ~own) ||
         (isExact() && (!kept || sizes.size() == 64)))
       return;
-    // One that would stay that sparse has as many entries as the factor.
+    // One that would stay sparse has as many entries as the factor. A vector
+    // may have more, since it can then be read in any order.
     std::optional<double> sparsity = sparsityOfUnsorted(factor, kept);
-    if (sparsity >= planner::kSparseFrom)
+    if (sparsity >= (llvm::has_single_bit(kept) ? planner::kSparseFrom : 1))
       return;
     Labels order = listOf(kept);
     // A dense sum cannot say that it has no terms, so it gets a label that is

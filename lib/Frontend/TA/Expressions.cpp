@@ -49,7 +49,8 @@ Term Evaluator::evaluateProduct(const Expression &expression, LabelSet outside,
   size_t outer = factors.size();
   if (multiplies && ofLeft && ofRight)
     factors.append({&left, &right});
-  Term x = evaluate(left, outside | ofRight, exact || isPaired || divides);
+  Term x = evaluate(left, outside | ofRight,
+                    exact || isPaired || (divides && !keepsZeros(right)));
   Term y = evaluate(right, outside | ofLeft, isPaired || (exact && !divides));
   factors.truncate(outer);
   LabelSet shared = setOf(x.labels) & setOf(y.labels) & ~outside;

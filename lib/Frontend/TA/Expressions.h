@@ -139,6 +139,8 @@ private:
                                      LabelSet summed);
   std::optional<Term> reassociate(const syntax::Expression &product,
                                   LabelSet outside, bool exact);
+  /// Whether a zero over it is sure to be zero, as a missing entry is.
+  static bool keepsZeros(const syntax::Expression &divisor);
   bool hasIntegers(const syntax::Expression &expression) const;
   bool readsSparse(const syntax::Expression &expression) const;
   bool isBesideDense(const syntax::Expression &product,

@@ -3,6 +3,8 @@
 
 #include "Frontend/TA/Expressions.h"
 
+#include <cfloat>
+
 using namespace mlir;
 
 namespace tenon::ta {
@@ -15,6 +17,11 @@ template <typename AnyExpression>
 static AnyExpression &dividendOf(AnyExpression &quotient) {
   return quotient.kind == Kind::Divide ? dividendOf(quotient.operands[0])
                                        : quotient;
+}
+
+bool Evaluator::keepsZeros(const Expression &divisor) {
+  return divisor.kind == Kind::Number && divisor.number >= FLT_MIN &&
+         divisor.number <= FLT_MAX;
 }
 
 bool Evaluator::hasIntegers(const Expression &part) const {
@@ -72,9 +79,10 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
   if (hasIntegers(quotient.operands[0]))
     return std::nullopt;
   if (comesLast) {
+    exact |= !keepsZeros(divisor);
     Term sum =
-        terms.sum(evaluate(quotient.operands[0], outside | own, true, summed),
-                  summed, true);
+        terms.sum(evaluate(quotient.operands[0], outside | own, exact, summed),
+                  summed, exact);
     return terms.divide(
         sum,
         evaluate(divisor, outside | labelsOf(quotient.operands[0]), false));
@@ -112,8 +120,8 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
   if (isFactor)
     factors.push_back(&product);
   // A dense temporary would multiply its zeros by what a zero divisor gives.
-  Term regrouped =
-      evaluate(product, outside | (own & ~summed), exact || count > 2, summed);
+  exact |= count > 2 && !keepsZeros(divisor);
+  Term regrouped = evaluate(product, outside | (own & ~summed), exact, summed);
   factors.truncate(outer);
   return regrouped;
 }

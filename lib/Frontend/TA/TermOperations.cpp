@@ -86,6 +86,23 @@ Term onlyIf(Term x, Value hasTerms) {
   return x;
 }
 
+/// A scalar's value and whether it has terms take a pass each. Two passes over
+/// a product would have it stored, and cut its chain. So a sum over such a term
+/// first keeps one label, which this gives, and the passes are over a vector.
+LabelSet lastToSum(const Term &x) {
+  auto isProduct = [](const Operand &leaf) {
+    return isa_and_nonnull<MultOp, TcOp>(leaf.tensor.getDefiningOp()) &&
+           leaf.tensor.getDefiningOp()->hasAttr(kIntermediate);
+  };
+  if (x.fills || x.labels.size() < 2 || llvm::none_of(x.leaves, isProduct))
+    return 0;
+  for (const Operand &leaf : x.leaves)
+    if (isSparse(leaf.tensor))
+      return setOf(
+          leaf.labels[formatOf(leaf.tensor.getType()).levels[0].dimension]);
+  return 0;
+}
+
 } // namespace
 
 void TermBuilder::buildBody(Operation *op, const Term &x,
@@ -192,6 +209,9 @@ Term TermBuilder::reduce(Reduction reduction, Term x, LabelSet labels,
   // Among dense operands, `any` could not tell a missing term from a low one.
   if (reduction == Reduction::Any && x.selects)
     x = asLeaf(x, true);
+  if (LabelSet last = lastToSum(x);
+      last && exact && kept.empty() && reduction == Reduction::Add)
+    return sum(sum(x, labels & ~last, true), last, true);
   // A scalar cannot say whether it is stored, and a sum of identities is stored
   // in fewer places than it counts in. Then the entries are found on their own.
   if (exact && x.hasGaps() && (kept.empty() || x.fills)) {
@@ -269,9 +289,13 @@ static bool isContraction(const Term &x, const Term &y, LabelSet labels,
 }
 
 Term TermBuilder::contract(Term x, Term y, LabelSet labels, bool exact) {
-  if (x.fills || y.fills || !isContraction(x, y, labels, exact))
-    return sum(multiply(x, y), labels, exact);
-  return contractLeaves(x, y, labels, exact, {});
+  if (!x.fills && !y.fills && isContraction(x, y, labels, exact))
+    return contractLeaves(x, y, labels, exact, {});
+  Term product = multiply(x, y);
+  if (LabelSet last = lastToSum(product);
+      last && !x.fills && !y.fills && isContraction(x, y, labels, false))
+    return sum(contractLeaves(x, y, labels & ~last, true, {}), last, true);
+  return sum(product, labels, exact);
 }
 
 Term TermBuilder::semiring(Reduction reduction, Pairing pairing, Term x, Term y,

@@ -54,11 +54,30 @@ RING = scipy.sparse.csr_array((X[1:], (NODES, NODES * 7 % SIZE)), (SIZE, SIZE))
             "E[i,j]<A> = A[i,j] - x[i] * x[j]; y[i] = E[i,j] * x[j]",
             lambda a: a @ X - X * ((a != 0) @ X**2),
         ),
+        ("s = A[i,j] * x[k] * x[l] / x[l]", lambda a: a.sum() * X.sum() * SIZE),
         ("y[i] = x[i] * x[j] * A[j,k] * x[k]", lambda a: X * (X @ a @ X)),
     ],
 )
 def test_nothing_has_the_square_of_the_size(text, expected):
     np.testing.assert_allclose(tenon.kernel(text)(A=RING, x=X), expected(RING))
+
+
+@pytest.mark.parametrize("divisor", ["6", "n"])
+@pytest.mark.parametrize(
+    "product", ["A[i,j] * A[j,k] * A[k,i]", "SUM(A[i,j] .* (A[i,k] * A[k,j]))"]
+)
+def test_a_divided_count_of_triangles_around_a_hub(product, divisor):
+    ends = np.r_[NODES * 0, NODES[1:]], np.r_[NODES, NODES[:-1]]
+    wheel = scipy.sparse.csr_array((np.ones(len(ends[0])), ends), (SIZE, SIZE))
+    kernel = tenon.kernel(f"t = {product} / {divisor}")
+    given = {"n": np.array(6.0)} if divisor == "n" else {}
+    assert kernel(A=wheel + wheel.T, **given) == SIZE - 2
+
+
+def test_a_chain_with_no_terms_is_not_divided():
+    kernel, x = tenon.kernel("t = A[i,j] * A[j,k] * x[k] * x[i] / SUM(x[l])"), np.zeros(2)
+    assert kernel(A=scipy.sparse.csr_array([[0, 1.0], [0, 0]]), x=x) == 0
+    assert np.isnan(kernel(A=scipy.sparse.csr_array([[0, 1.0], [1, 0]]), x=x))
 
 
 def test_a_reflection_costs_its_vector():
