@@ -247,8 +247,9 @@ private:
     for (auto loop = outer.rbegin();
          loop != outer.rend() && !operand.has(*loop); ++loop)
       repeats *= hits[*loop];
+    // A last level is scattered into a row, and a first one into a table.
     return {count, count, true,
-            isLast && !outer.empty() && !operand.has(outer.back()),
+            (isLast || isFirst) && !outer.empty() && !operand.has(outer.back()),
             kAddToMemory * count / std::max(repeats, 1.0)};
   }
 

@@ -105,6 +105,23 @@ bool TreeAnalysis::readsValues(const Access &access) const {
   return false;
 }
 
+bool TreeAnalysis::isPicked(const Access &access) const {
+  if (!ta::isSparse(access.tensor) ||
+      access.format().levels[0].kind != LevelKind::Compressed)
+    return false;
+  Value label = access.byLevel()[0].index;
+  if (depthOf(label) < 1)
+    return false;
+  Presence presence = presenceOf(loopsOf(label));
+  for (auto [number, other] : llvm::enumerate(accesses))
+    if (auto row = other.tensor.getDefiningOp<WorkspaceOp>();
+        presence.needs(number) &&
+        (row ? other.isStructural(label) && !isLookup(row)
+             : other.lists(label) && other.byLevel()[0].index != label))
+      return true;
+  return false;
+}
+
 Presence TreeAnalysis::presenceOf(ComputeOp statement, Operation *scope) const {
   SmallVector<Access> inputs = inputsOf(statement);
   return ta::presenceOf(

@@ -23,6 +23,10 @@ public:
   /// Whether any statement takes its values, and not just its pattern.
   bool readsValues(const Access &access) const;
 
+  /// Whether an inner loop picks coordinates of its first level, which is
+  /// compressed, from another's lists. A merge would start over with each.
+  bool isPicked(const Access &access) const;
+
   /// Where running `op` has an effect, over the numbers of the accesses.
   Presence presenceOf(mlir::Operation *op) const;
 

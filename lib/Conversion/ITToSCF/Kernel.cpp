@@ -434,8 +434,17 @@ Expanded lowerTree(TreeOp tree, function_ref<Expanded(Value)> expand,
         rest.take_front(input.arrays.size()), input.type.getElementType());
     rest = rest.drop_front(input.arrays.size());
   }
+  llvm::MapVector<Value, Buffer> tables;
+  for (const Access &access : analysis.accesses)
+    if (vectorBytes && analysis.isPicked(access) &&
+        !tables.contains(access.tensor))
+      tables[access.tensor] =
+          operands.tensors[access.tensor]->tabulateFirstLevel(
+              inputs[access.tensor].sizes[access.format().levels[0].dimension]);
   SmallVector<Value> results = Kernel(analysis, operands, vectorBytes)
                                    .emit(old ? buffers.back() : Value());
+  for (auto &[tensor, table] : tables)
+    table.release();
   create<rt::YieldOp>(changed.empty() ? ValueRange(results) : ValueRange());
   loadLookups(compute, operands);
   eraseDeadOperations(compute);

@@ -65,6 +65,35 @@ private:
   Buffer positions;
 };
 
+/// A first level with each coordinate's position, or -1, in a table. Where it
+/// has too few coordinates to pay for that, the table is empty and it searches.
+class TabulatedLevel : public CompressedLevel {
+public:
+  TabulatedLevel(const Level &plain, Scalar size)
+      : CompressedLevel(plain.starts(), plain.list(), false) {
+    constexpr int64_t kSparsest = 64;
+    Scalar count = list().length(), pays = size / kSparsest < count;
+    table = Buffer::allocate(list().elementType(),
+                             select(pays, size, indexConstant(0)));
+    table.fill(-1);
+    forLoop(0, select(pays, count, 0), 1,
+            [&](Scalar step) { table.store(coordinateAt(step), step); });
+  }
+
+  Cursor find(const Cursor &parent, Scalar coordinate) const override {
+    Scalar position = choose(
+        coordinate < table.length(),
+        [&] { return table.loadIndex(coordinate); },
+        [&] {
+          Cursor found = Level::find(parent, coordinate);
+          return select(found.present, found.position, -1);
+        });
+    return {1, position, {}, position >= 0 && parent.present};
+  }
+
+  Buffer table;
+};
+
 class SlotsLevel : public SingletonLevel {
 public:
   SlotsLevel(Buffer coordinates, Scalar rows)
@@ -199,6 +228,12 @@ StoredTensor::StoredTensor(const Format &format, ArrayRef<Value> sizes,
                                                      format, sizes[1]));
     }
   }
+}
+
+Buffer StoredTensor::tabulateFirstLevel(Scalar size) {
+  auto level = std::make_shared<TabulatedLevel>(*levels[0], size);
+  levels[0] = level;
+  return level->table;
 }
 
 } // namespace tenon::it

@@ -71,7 +71,7 @@ public:
   /// The first step at `coordinate` or beyond.
   Scalar seek(Range range, Scalar coordinate) const;
   /// Goes down to a coordinate, by search if it must.
-  Cursor find(const Cursor &parent, Scalar coordinate) const;
+  virtual Cursor find(const Cursor &parent, Scalar coordinate) const;
 };
 
 /// A tensor's arrays inside a kernel.
@@ -80,6 +80,10 @@ struct StoredTensor {
   /// The `element` type is needed where it is complex.
   StoredTensor(const Format &format, llvm::ArrayRef<mlir::Value> sizes,
                llvm::ArrayRef<mlir::Value> arrays, mlir::Type element = {});
+
+  /// Has the first level, a compressed one of this size, find a coordinate in a
+  /// table. Gives that table, for the caller to release.
+  Buffer tabulateFirstLevel(Scalar size);
 
   llvm::SmallVector<std::shared_ptr<Level>> levels;
   Buffer values;

@@ -70,6 +70,8 @@ const Level *Walker::listingLevel(int number, const Loop &loop,
   if (auto row = access.tensor.getDefiningOp<WorkspaceOp>())
     return next || analysis.isLookup(row) ? nullptr
                                           : operands.rows.at(row).get();
+  if (!next && vectorBytes && analysis.isPicked(access))
+    return nullptr;
   const Level *level = operands.tensors.at(access.tensor)->levels[next].get();
   return level->lists() ? level : nullptr;
 }

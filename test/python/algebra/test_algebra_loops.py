@@ -165,3 +165,14 @@ def test_gathered_rows_are_copied(format, result):
     results = kernel(A=tenon.tensor(a, format), p=p)
     for given, expected in zip(results, (a[p], np.r_[a[2:], 0 * a[:2]]), strict=True):
         assert (given.toarray() == expected).all() and given.nnz == np.count_nonzero(expected)
+
+
+@pytest.mark.parametrize("rows", [0, 3, 600, 1000])
+def test_rows_are_picked_from_a_compressed_level(rows):
+    a, b = RANDOM.integers(1, 9, (2, 1000, 1000)) * (RANDOM.random((2, 1000, 1000)) < 0.02) * 1.0
+    b[RANDOM.permutation(1000)[rows:]] = 0
+    kernel = tenon.kernel(
+        "C[i,k] = A[i,j] * B[j,k]; Y[i,k] = A[i,j] * D[j,k]", {"C": "CSR"}, outputs="CY"
+    )
+    c, y = kernel(A=tenon.tensor(a, "CSR"), B=tenon.tensor(b, "DCSR"), D=tenon.tensor(b, "CU,D"))
+    assert (c.toarray() == a @ b).all() and c.nnz == np.count_nonzero(a @ b) and (y == a @ b).all()
