@@ -154,9 +154,11 @@ private:
     forEachKindOfRow(own, [&] {
       Walker walker(analysis, own, vectorBytes);
       for (auto op = root.begin(); op != split; ++op)
-        walker.emitRoot({op, std::next(op)}, summed && &*op == loopsOf(summed)
-                                                 ? chunk
-                                                 : std::nullopt);
+        if (!summed || &*op != loopsOf(summed))
+          walker.emitRoot({op, std::next(op)});
+        else
+          own.rows[collected[0]]->fillAtOnce(
+              [&] { walker.emitRoot({op, std::next(op)}, chunk); });
     });
     for (WorkspaceOp op : root.getOps<WorkspaceOp>())
       if (isPrepared(op))

@@ -4,6 +4,7 @@
 #include "Conversion/ITToSCF/VectorSort.h"
 #include "IR/RT/RTOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/abi.h"
 
 #include <numeric>
@@ -179,6 +180,8 @@ void RowWorkspace::enlistLazily(Scalar slot, Scalar coordinate) const {
 }
 
 void RowWorkspace::enlist(Scalar slot, Scalar coordinate) const {
+  if (defersList)
+    return used.store(slot, 1);
   Scalar length = count.get();
   if (keeps == Keeps::Count) {
     count.set(length +
@@ -229,6 +232,11 @@ void RowWorkspace::addLanes(ArrayRef<Scalar> coordinates, Scalar terms) const {
     for (auto [lane, at] : llvm::enumerate(coordinates))
       values.store(at, numbers.laneOf(sums, lane));
   }
+  if (defersList) {
+    for (Scalar at : coordinates)
+      used.store(at, 1);
+    return;
+  }
   Scalar old = std::accumulate(areOld.begin(), areOld.end(), indexConstant(0));
   int64_t lanes = coordinates.size();
   if (keeps == Keeps::Count) {
@@ -243,6 +251,34 @@ void RowWorkspace::addLanes(ArrayRef<Scalar> coordinates, Scalar terms) const {
       count.set(count.get() + 1 - isOld);
     }
   });
+}
+
+void RowWorkspace::fillAtOnce(function_ref<void()> add) {
+  defersList = isKnownUsual;
+  add();
+  if (!std::exchange(defersList, false))
+    return;
+  constexpr int64_t kBytes = 32;
+  auto append = [&](Scalar slot, Scalar isUsed) {
+    list.store(count.get(), slot);
+    count.set(count.get() + isUsed);
+  };
+  Scalar whole = slots & -kBytes;
+  forLoop(0, whole, kBytes, [&](Scalar first) {
+    Value packed =
+        create<vector::BitCastOp>(withLanes(builder().getI32Type(), 1),
+                                  (used.load(first, {kBytes}) != 0).value());
+    whileLoop(
+        {create<vector::ExtractOp>(packed, 0)},
+        [](Values left) { return Scalar(left[0]) != 0; },
+        [&](Values left) -> Values {
+          Scalar flags = left[0];
+          append(first + toIndex(apply<math::CountTrailingZerosOp>(flags)), 1);
+          return {flags & (flags - 1)};
+        });
+  });
+  forLoop(whole, slots, 1,
+          [&](Scalar slot) { append(slot, used.loadIndex(slot)); });
 }
 
 void RowWorkspace::addAll(const RowWorkspace &other) const {

@@ -55,6 +55,9 @@ public:
   void add(Scalar coordinate, Scalar value, const InBlock &place) const;
   /// Of a row that can gather: a vector of terms for distinct coordinates.
   void addLanes(llvm::ArrayRef<Scalar> coordinates, Scalar terms) const;
+  /// Of an empty row with a reduction. A usual one takes the terms that `add`
+  /// brings with no list, and then makes that from its bytes, in order.
+  void fillAtOnce(llvm::function_ref<void()> add);
   void addAll(const RowWorkspace &other) const;
   /// With `vectorBytes` 0, by the runtime alone. A sorted row is only listed,
   /// never looked into.
@@ -64,7 +67,7 @@ public:
   /// With `isVacated`, all the slots have been freed already.
   void clear(bool isVacated = false) const;
   /// Goes down to an entry, whether it is in the list or not, or in its block.
-  Cursor find(const Cursor &parent, Scalar coordinate) const;
+  Cursor find(const Cursor &parent, Scalar coordinate) const override;
   bool canGather() const { return isKnownUsual && block.empty(); }
   /// The entries at these coordinates, and their flags, as vectors.
   Element gather(llvm::ArrayRef<Scalar> coordinates) const;
@@ -101,7 +104,7 @@ private:
   bool marksValues;
 
   Keeps keeps = Keeps::Values;
-  bool isKnownUsual = false;
+  bool isKnownUsual = false, defersList = false;
   Scalar size, isHashed, isLazy, slots, placeCount, keyCount, bitWords;
   Buffer values, used, places, list, keys, bits;
   Variable count, rowNumber;
