@@ -33,7 +33,7 @@ Product multiply(Factor a, Factor b, LabelSet needed, const Sizes &sizes) {
 class SubsetSearch {
 public:
   SubsetSearch(const std::vector<Factor> &factors, LabelSet result,
-               const Sizes &sizes, size_t count)
+               const Sizes &sizes, size_t count, Factor sample)
       : factorCount(factors.size()), best(size_t(1) << factorCount) {
     for (unsigned set = 1; set < best.size(); ++set) {
       std::vector<Choice> &choices = best[set];
@@ -52,6 +52,8 @@ public:
           for (const Choice &b : best[set ^ left]) {
             Product product =
                 multiply(a.product.factor, b.product.factor, needed, sizes);
+            if (!(sample.labels & ~product.factor.labels))
+              product.cost *= sample.density;
             product.cost += a.product.cost + b.product.cost;
             choices.push_back({product, left, &a, &b});
           }
@@ -167,10 +169,10 @@ ChainOrder searchGreedily(const std::vector<Factor> &factors, LabelSet result,
 
 std::vector<ChainOrder> cheapestOrders(const std::vector<Factor> &factors,
                                        LabelSet result, const Sizes &sizes,
-                                       size_t count) {
+                                       size_t count, Factor sample) {
   if (factors.size() > kMostForExactSearch)
     return {searchGreedily(factors, result, sizes)};
-  return SubsetSearch(factors, result, sizes, count).orders();
+  return SubsetSearch(factors, result, sizes, count, sample).orders();
 }
 
 ChainOrder cheapestOrder(const std::vector<Factor> &factors, LabelSet result,

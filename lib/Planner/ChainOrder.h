@@ -30,10 +30,11 @@ struct ChainOrder {
 };
 
 /// The best first, and at most `count` of them. The search is exact for up to
-/// 10 factors, and greedy beyond. Takes two or more.
+/// 10 factors, and greedy beyond. Takes two or more. The result is read only at
+/// the entries of `sample`, and so is any product that has all its labels.
 std::vector<ChainOrder> cheapestOrders(const std::vector<Factor> &factors,
                                        LabelSet result, const Sizes &sizes,
-                                       size_t count);
+                                       size_t count, Factor sample = {});
 ChainOrder cheapestOrder(const std::vector<Factor> &factors, LabelSet result,
                          const Sizes &sizes);
 

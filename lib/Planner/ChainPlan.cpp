@@ -1,6 +1,5 @@
 #include "Planner/ChainPlan.h"
 
-#include "Planner/ChainOrder.h"
 #include "Planner/Costs.h"
 #include "Planner/LoopCost.h"
 
@@ -163,9 +162,9 @@ std::vector<PlannedProduct> planChain(const Chain &chain) {
          std::min(1.0, factor.entries * factor.blockVolume(chain.sizes) /
                            factor.volume(chain.sizes)),
          factor.structuralLabels()});
-  std::vector<ChainOrder> orders =
-      cheapestOrders(factors, chain.result.labels(), chain.sizes,
-                     factors.size() <= kLongestToWeigh ? kOrdersToWeigh : 1);
+  std::vector<ChainOrder> orders = cheapestOrders(
+      factors, chain.result.labels(), chain.sizes,
+      factors.size() <= kLongestToWeigh ? kOrdersToWeigh : 1, chain.sample);
   std::erase_if(orders,
                 [bound = kHopeless * orders[0].cost](const ChainOrder &order) {
                   return order.cost > bound;

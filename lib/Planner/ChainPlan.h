@@ -5,7 +5,7 @@
 #ifndef TENON_PLANNER_CHAINPLAN_H
 #define TENON_PLANNER_CHAINPLAN_H
 
-#include "Planner/Operands.h"
+#include "Planner/ChainOrder.h"
 
 namespace tenon::planner {
 
@@ -18,6 +18,8 @@ struct Chain {
   bool exact = false;
   /// Whether no size is a guess, so that it is safe to spend memory by them.
   bool knowsSizes = false;
+  /// As for `cheapestOrders`.
+  Factor sample = {};
 };
 
 struct PlannedProduct {

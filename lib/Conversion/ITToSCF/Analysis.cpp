@@ -106,8 +106,7 @@ bool TreeAnalysis::readsValues(const Access &access) const {
 }
 
 bool TreeAnalysis::isPicked(const Access &access) const {
-  if (!ta::isSparse(access.tensor) ||
-      access.format().levels[0].kind != LevelKind::Compressed)
+  if (!ta::isSparse(access.tensor) || !access.format().levels[0].hasPositions())
     return false;
   Value label = access.byLevel()[0].index;
   if (depthOf(label) < 1)

@@ -195,12 +195,7 @@ SmallVector<Value> Assembler::finish() {
     Buffer positions = state.positions;
     // An empty segment ends where the one before it does.
     if (stored.hasPositions() && state.closesAll != true)
-      forLoop(0, positions.length(), 1, {constant(0, index)},
-              [&](Scalar at, Values end) -> Values {
-                Scalar latest = max(positions.load(at), end[0]);
-                positions.store(at, latest);
-                return {latest};
-              });
+      positions.takeRunningMaximum();
     if (stored.hasPositions())
       arrays.push_back(positions.value());
     if (stored.hasCoordinates())

@@ -65,30 +65,38 @@ private:
   Buffer positions;
 };
 
-/// A first level with each coordinate's position, or -1, in a table. Where it
-/// has too few coordinates to pay for that, the table is empty and it searches.
+/// A first level with a table of where each coordinate starts, as CSR has. With
+/// too few coordinates to pay for that, the table is empty and it searches.
 class TabulatedLevel : public CompressedLevel {
 public:
   TabulatedLevel(const Level &plain, Scalar size)
-      : CompressedLevel(plain.starts(), plain.list(), false) {
+      : CompressedLevel(plain.starts(), plain.list(), plain.repeats()) {
     constexpr int64_t kSparsest = 64;
     Scalar count = list().length(), pays = size / kSparsest < count;
-    table = Buffer::allocate(list().elementType(),
-                             select(pays, size, indexConstant(0)));
-    table.fill(-1);
-    forLoop(0, select(pays, count, 0), 1,
-            [&](Scalar step) { table.store(coordinateAt(step), step); });
+    table = Buffer::allocate(list().elementType(), select(pays, size + 1, 0));
+    table.fill(0);
+    forLoop(0, select(pays, count, 0), 1, [&](Scalar step) {
+      table.store(coordinateAt(step) + 1, step + 1);
+    });
+    table.takeRunningMaximum();
   }
 
   Cursor find(const Cursor &parent, Scalar coordinate) const override {
-    Scalar position = choose(
-        coordinate < table.length(),
-        [&] { return table.loadIndex(coordinate); },
+    Values run = ifElse(
+        coordinate + 1 < table.length(),
+        [&] {
+          return Values{table.loadIndex(coordinate),
+                        table.loadIndex(coordinate + 1)};
+        },
         [&] {
           Cursor found = Level::find(parent, coordinate);
-          return select(found.present, found.position, -1);
+          return Values{found.position,
+                        repeats() ? found.end
+                                  : select(found.present, found.position + 1,
+                                           found.position)};
         });
-    return {1, position, {}, position >= 0 && parent.present};
+    return {1, run[0], repeats() ? Scalar(run[1]) : Scalar(),
+            Scalar(run[0]) < run[1] && parent.present};
   }
 
   Buffer table;

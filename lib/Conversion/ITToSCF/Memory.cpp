@@ -176,6 +176,15 @@ void Buffer::fillInParallel(Scalar element) const {
   });
 }
 
+void Buffer::takeRunningMaximum() const {
+  forLoop(0, length(), 1, {constant(0, elementType())},
+          [&](Scalar at, Values greatest) -> Values {
+            Scalar latest = max(load(at), greatest[0]);
+            store(at, latest);
+            return {latest};
+          });
+}
+
 void Buffer::release() const { create<rt::ReleaseOp>(memref); }
 
 Scalar choose(Scalar condition, function_ref<Scalar()> then,

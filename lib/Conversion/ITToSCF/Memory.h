@@ -56,6 +56,8 @@ public:
   void fill(Scalar element) const;
   /// The same on the thread pool.
   void fillInParallel(Scalar element) const;
+  /// Raises each element, none of them negative, to the greatest before it.
+  void takeRunningMaximum() const;
   void release() const;
 
 private:

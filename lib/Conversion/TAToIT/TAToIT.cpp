@@ -230,6 +230,8 @@ void convertToIndexTrees(func::FuncOp function) {
                       : isa<SliceOp>(op) ? lowerSlice(mlir::cast<SliceOp>(op))
                                          : lowerSet(mlir::cast<SetOp>(op));
     tree->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    if (!sample.axes.empty())
+      tree->setAttr(kSampled, builder().getUnitAttr());
     if (auto elementwise = dyn_cast<ElementwiseOp>(op))
       tree.setMethod(elementwise.getMethod());
     op->replaceAllUsesWith(tree);

@@ -116,11 +116,13 @@ bool fuseOneInput(TreeOp tree) {
       continue;
     ComputeOp producer = resultStatement(source);
     // A loop that the input does not vary with repeats its work. That can still
-    // be less than storing a sparse tensor, if the work is a few products.
+    // be less than storing a sparse tensor, or all of a sampled one, if the
+    // work is a few products.
     if (!llvm::all_of(labelsAround(consumer),
                       [&](Value label) { return access.uses(label); }) &&
-        !(ta::isSparse(access.tensor) && access.isPermutation() &&
-          isCheap(producer) && isWorthJoining(tree, input)))
+        !(access.isPermutation() && isCheap(producer) &&
+          (source->hasAttr(ta::kSampled) ||
+           (ta::isSparse(access.tensor) && isWorthJoining(tree, input)))))
       continue;
     if (consumer.getTensors().size() + producer.getTensors().size() >
             kMostInputs ||

@@ -34,7 +34,9 @@ public:
     affordable |= shortLabels();
     for (Operand &factor : factors)
       sumOwnLabels(factor);
-    std::vector<planner::PlannedProduct> products = planChain(planned());
+    planner::Chain chain = planned();
+    chain.sample = sample();
+    std::vector<planner::PlannedProduct> products = planChain(chain);
     for (const planner::PlannedProduct &product : products) {
       SmallVector<Operand> inputs{factors[product.left],
                                   factors[product.right]};
@@ -199,6 +201,32 @@ private:
     for (const Operand &factor : factors)
       chain.factors.push_back(ta::planned(factor, chain.sizes));
     return chain;
+  }
+
+  /// The sparsest tensor without whose entries the result's only reader has
+  /// none.
+  planner::Factor sample() {
+    planner::Factor sparsest{};
+    if (!last->hasOneUse() || !isComputation(*last->user_begin()))
+      return sparsest;
+    Operation *reader = *last->user_begin();
+    Computation computation = describe(reader);
+    planner::Sizes lengths = typicalSizes(computation);
+    const Labels &read =
+        llvm::find_if(computation.inputs, [&](const Operand &input) {
+          return input.tensor == result.tensor;
+        })->labels;
+    for (auto [number, input] : llvm::enumerate(computation.inputs)) {
+      LabelSet shared = structuralLabels(input) & setOf(read), own = 0;
+      double density = ta::planned(input, lengths).entries /
+                       planner::volumeOf(shared, lengths);
+      for (auto [outer, inner] : llvm::zip(read, result.labels))
+        own |= shared >> outer & 1 ? setOf(inner) : 0;
+      if (input.tensor != result.tensor && llvm::popcount(shared) > 1 &&
+          density < sparsest.density && presenceOf(reader).needs(number))
+        sparsest = {own, density};
+    }
+    return sparsest;
   }
 
   /// The sizes and maps of an operation that has only these labels.

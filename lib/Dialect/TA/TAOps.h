@@ -38,6 +38,9 @@ inline constexpr llvm::StringLiteral kLoose = "ta.loose";
 inline constexpr llvm::StringLiteral kEntries = "ta.entries";
 /// On an operation: its sparse result's last level has one entry in each list.
 inline constexpr llvm::StringLiteral kSelection = "ta.selection";
+/// On an operation: few of its dense result's elements are read, so it is best
+/// computed where they are.
+inline constexpr llvm::StringLiteral kSampled = "ta.sampled";
 
 bool isSparse(mlir::Type type);
 inline bool isSparse(mlir::Value value) { return isSparse(value.getType()); }

@@ -125,6 +125,9 @@ private:
   std::optional<Term> divideFactor(const syntax::Expression &quotient,
                                    LabelSet outside, bool exact,
                                    LabelSet summed);
+  LabelSet labelsLeft(const syntax::Expression &expression, LabelSet outside);
+  std::optional<Term> sumBesidePattern(const syntax::Expression &product,
+                                       LabelSet outside, LabelSet summed);
   std::optional<Term> distribute(const syntax::Expression &product,
                                  LabelSet outside, bool exact);
   syntax::Expression withScaleInside(const syntax::Expression &scaled);

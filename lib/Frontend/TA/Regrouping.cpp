@@ -60,6 +60,68 @@ bool Evaluator::isBesideDense(const Expression &product,
          !readsSparse(other);
 }
 
+/// Its labels, less those that its products sum.
+LabelSet Evaluator::labelsLeft(const Expression &expression, LabelSet outside) {
+  bool multiplies = expression.kind == Kind::Multiply;
+  if (!multiplies && expression.kind != Kind::Add &&
+      expression.kind != Kind::Subtract)
+    return labelsOf(expression);
+  const Expression &x = expression.operands[0], &y = expression.operands[1];
+  if (!multiplies)
+    return labelsLeft(x, outside) | labelsLeft(y, outside);
+  LabelSet ofX = labelsLeft(x, outside | labelsOf(y)),
+           ofY = labelsLeft(y, outside | labelsOf(x));
+  return (ofX | ofY) & ~(ofX & ofY & ~outside);
+}
+
+/// A dividend must know where it has terms. Dense factors have no say in that,
+/// so the sparse ones find it alone, and the whole product is free to use dense
+/// temporaries. That pays where dense labels make the product far dearer.
+std::optional<Term> Evaluator::sumBesidePattern(const Expression &product,
+                                                LabelSet outside,
+                                                LabelSet summed) {
+  SmallVector<const Expression *> sparse;
+  LabelSet all = 0, repeated = 0, listed = 0;
+  std::function<bool(const Expression &)> gather = [&](const Expression &part) {
+    if (part.kind == Kind::Multiply)
+      return llvm::all_of(part.operands, gather);
+    LabelSet own = labelsOf(part);
+    repeated |= all & own;
+    all |= own;
+    if (readsSparse(part)) {
+      sparse.push_back(&part);
+      listed |= own;
+    }
+    return part.kind == Kind::Number ||
+           (part.namesVariable() && !hasComputedSubscript(part));
+  };
+  if (!gather(product) || sparse.empty() || all == listed)
+    return std::nullopt;
+  LabelSet kept = all & ~summed & (outside | ~repeated);
+  if (llvm::popcount(kept & listed) > 1)
+    return std::nullopt;
+  // A sum along each row of one tensor knows it anyway.
+  const Expression &first = *sparse[0];
+  Format format = formatOf(emitter.variables.at(first.text).type());
+  if (sparse.size() == 1 && int64_t(first.operands.size()) == format.rank &&
+      labelsOf(first.operands[format.levels[0].dimension]) & kept)
+    return std::nullopt;
+
+  Term sum =
+      terms.sum(evaluate(product, outside, false, summed), summed, false);
+  kept = setOf(sum.labels);
+  Expression pattern = first;
+  for (const Expression *factor : llvm::drop_begin(sparse))
+    pattern = {Kind::Multiply, product.place, "*", {pattern, *factor}};
+  sum = terms.mask(sum, evaluateSum(pattern, kept, true), true, false);
+  for (unsigned label : listOf(all & ~listed & ~kept))
+    sum = terms.mask(sum,
+                     Term::ofScalar(cast(Scalar(terms.sizes[label]),
+                                         builder().getI64Type())),
+                     false, false);
+  return sum;
+}
+
 /// `A[i,j] * B[j,k] / s[j]` as `(A[i,j] / s[j]) * B[j,k]`, where the quotient
 /// is summed further or is a factor itself. A division that comes last stays
 /// there, after all the sums, since it is then made once for each result.
@@ -69,8 +131,9 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
   const Expression &divisor = quotient.operands[1];
   LabelSet own = labelsOf(divisor);
   Kind dividend = quotient.operands[0].kind;
+  LabelSet left = labelsLeft(divisor, outside | labelsOf(quotient.operands[0]));
   bool isFactor = llvm::is_contained(factors, &quotient),
-       comesLast = !(own & summed) && !isFactor;
+       comesLast = !(left & summed) && !isFactor;
   if (!comesLast && dividendOf(quotient).kind == Kind::Multiply)
     dividend = Kind::Multiply;
   if (dividend != Kind::Multiply && (dividend != Kind::Access || comesLast))
@@ -79,13 +142,17 @@ std::optional<Term> Evaluator::divideFactor(const Expression &quotient,
   if (hasIntegers(quotient.operands[0]))
     return std::nullopt;
   if (comesLast) {
-    exact |= !keepsZeros(divisor);
-    Term sum =
-        terms.sum(evaluate(quotient.operands[0], outside | own, exact, summed),
-                  summed, exact);
-    return terms.divide(
-        sum,
-        evaluate(divisor, outside | labelsOf(quotient.operands[0]), false));
+    const Expression &product = quotient.operands[0];
+    std::optional<Term> sum;
+    if (!exact && !keepsZeros(divisor)) {
+      sum = sumBesidePattern(product, outside | own, summed);
+      exact = true;
+    }
+    if (!sum)
+      sum = terms.sum(evaluate(product, outside | own, exact, summed), summed,
+                      exact);
+    return terms.divide(*sum,
+                        evaluate(divisor, outside | labelsOf(product), false));
   }
 
   Expression product = quotient.operands[0], *smallest = nullptr;

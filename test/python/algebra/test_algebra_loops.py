@@ -168,11 +168,12 @@ def test_gathered_rows_are_copied(format, result):
 
 
 @pytest.mark.parametrize("rows", [0, 3, 600, 1000])
-def test_rows_are_picked_from_a_compressed_level(rows):
+@pytest.mark.parametrize("format", ["DCSR", "COO"])
+def test_rows_are_picked_from_a_compressed_level(rows, format):
     a, b = RANDOM.integers(1, 9, (2, 1000, 1000)) * (RANDOM.random((2, 1000, 1000)) < 0.02) * 1.0
     b[RANDOM.permutation(1000)[rows:]] = 0
     kernel = tenon.kernel(
         "C[i,k] = A[i,j] * B[j,k]; Y[i,k] = A[i,j] * D[j,k]", {"C": "CSR"}, outputs="CY"
     )
-    c, y = kernel(A=tenon.tensor(a, "CSR"), B=tenon.tensor(b, "DCSR"), D=tenon.tensor(b, "CU,D"))
+    c, y = kernel(A=tenon.tensor(a, "CSR"), B=tenon.tensor(b, format), D=tenon.tensor(b, "CU,D"))
     assert (c.toarray() == a @ b).all() and c.nnz == np.count_nonzero(a @ b) and (y == a @ b).all()

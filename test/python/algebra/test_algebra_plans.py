@@ -80,6 +80,28 @@ def test_a_chain_with_no_terms_is_not_divided():
     assert np.isnan(kernel(A=scipy.sparse.csr_array([[0, 1.0], [1, 0]]), x=x))
 
 
+def test_a_divided_chain_with_dense_labels_knows_its_terms():
+    a = scipy.sparse.csr_array([[0, 2.0, 0], [0, 0, 3], [0, 0, 0]])
+    kernel = tenon.kernel("Y[i,g] = A[i,j] * A[j,k] * X[k,f] * W[f,g] / s[i]")
+    for depth, first in (1, np.inf), (0, 0):
+        y = kernel(A=a, X=np.ones((3, depth)), W=np.ones((depth, 2)), s=np.zeros(3))
+        assert y.tolist() == [[first] * 2, [0, 0], [0, 0]]
+
+
+def test_a_model_is_computed_only_at_a_tensors_entries():
+    i, j, k = at = [RANDOM.permutation(SIZE) for _ in range(3)]
+    t, u = tenon.tensor((X, at), "CSF"), np.c_[X, X[::-1]]
+    y = tenon.kernel("y[i] = T[i,j,k] / (U[i,r] * U[j,r] * U[k,r])")(T=t, U=u)
+    np.testing.assert_allclose(y[i], X / (u[i] * u[j] * u[k]).sum(1))
+
+
+def test_a_sampled_chain_is_ordered_for_its_sample():
+    u, (i, j) = np.c_[X, X[::-1]], RING.nonzero()
+    kernel = tenon.kernel("C[i,j] = A[i,j] .* (A[i,k] * U[k,f] * U[j,f])", {"C": "CSR"})
+    expected = RING.data * ((RING @ u)[i] * u[j]).sum(1)
+    np.testing.assert_allclose(kernel(A=RING, U=u).data, expected)
+
+
 def test_a_reflection_costs_its_vector():
     y = tenon.kernel("y[i] = ((i == j) - 2 * x[i] * x[j]) * x[j]")(x=X)
     np.testing.assert_allclose(y, X - 2 * X * (X @ X))
