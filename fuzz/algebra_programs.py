@@ -267,11 +267,25 @@ class Program:
         factors = map(self.ordered, (self.draw_over(*own) for own in (i + j, j + k, k)))
         return reduce(lambda x, y: Node("@", (x, y), semiring=semiring), factors)
 
+    def draw_chain_beside(self, pool: list[str]) -> Node:
+        """A chain that is divided or sampled, or that divides."""
+        draw = self.random
+
+        def chain(*lengths: int) -> Node:
+            factors = [self.draw_access(pool) for _ in range(draw.choice(lengths))]
+            return reduce(lambda x, y: Node("*", (x, y)), factors)
+
+        if draw.random() < 0.6:
+            return Node("/", (chain(2, 3, 3), chain(1, 1, 1, 2)))
+        return Node(draw.choice(["/", ".*"]), (self.draw_over(*draw.sample(pool, 2)), chain(3)))
+
     def draw_expression(self, pool: list[str], size: int) -> Node:
         draw = self.random
         if size >= 3 and len(pool) >= 2 and draw.random() < 0.2:
             is_semiring = len(pool) >= 3 and draw.random() < 0.25
             return self.draw_semiring_chain(pool) if is_semiring else self.draw_correction(pool)
+        if size >= 3 and len(pool) >= 2 and draw.random() < 0.15:
+            return self.draw_chain_beside(pool)
         if size <= 2 and draw.random() < 0.16:
             return self.draw_special(pool, 1)
         if size == 1 and draw.random() < 0.85:

@@ -28,6 +28,10 @@ int loopsSaved(ComputeOp statement, ArrayRef<Access> inputs, int input) {
   if (row ? row.getLookup() || access.subscripts.size() != 1
           : !ta::isSparse(access.tensor))
     return 0;
+  // A selection's one entry is best left to drive the loop.
+  if (Operation *op = access.tensor.getDefiningOp();
+      op && op->hasAttr(ta::kSelection))
+    return 0;
   SmallVector<Subscript, 4> levels = access.byLevel();
   Subscript last = levels.pop_back_val();
   if (!last.isPlain() || !(row || access.lists(last.index)))

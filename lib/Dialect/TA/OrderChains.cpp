@@ -1,9 +1,15 @@
 // Rewrites each chain of `ta.mult` as `ta.tc`s in the cheapest order.
 
+#include "Builder/Control.h"
 #include "Dialect/TA/Estimates.h"
+#include "Dialect/TA/Magnitudes.h"
 #include "Dialect/TA/Passes.h"
+#include "IR/Blocks.h"
 #include "IR/Diagnostics.h"
 #include "Planner/ChainPlan.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -25,6 +31,60 @@ public:
 
   /// Gives the links, which it has erased.
   ArrayRef<MultOp> rewrite() {
+    last.replaceAllUsesWith(mayDivideZeros() ? buildWithCare() : build());
+    for (MultOp link : links)
+      link.erase();
+    return links;
+  }
+
+private:
+  /// A dense temporary has zeros where a sparse factor has no terms, and a
+  /// quotient is infinite where its divisor is zero, as a graph's degrees are
+  /// at just those places. Their product would be NaN.
+  bool mayDivideZeros() {
+    auto divides = [](Operation *op) {
+      return isa<arith::DivFOp, complex::DivOp>(op) &&
+             !matchPattern(op->getOperand(1), m_Constant());
+    };
+    bool hasQuotient = false, hasTemporary = false;
+    for (const Operand &factor : factors) {
+      Operation *op = factor.tensor.getDefiningOp();
+      hasQuotient |= isComputation(op) && containsAny(op, divides);
+      hasTemporary |=
+          isSparse(factor.tensor) &&
+          (factors.size() > 2 || setOf(factor.labels) & ~labelsBeside(factor) &
+                                     ~setOf(result.labels));
+    }
+    return !isExact() && hasQuotient && hasTemporary;
+  }
+
+  /// Keeps the temporaries sparse. Where the result is small and stored anyway,
+  /// it first tries dense ones, and keeps what they give if that is finite.
+  Value buildWithCare() {
+    Chain careful = *this;
+    careful.isCareful = true;
+    LabelSet listed = 0;
+    for (const Operand &factor : factors)
+      listed |= structuralLabels(factor) & setOf(result.labels);
+    if (isSparse(result.tensor) || llvm::popcount(listed) > 1 ||
+        (last->hasAttr(kIntermediate) && !result.labels.empty()))
+      return careful.build();
+    Value quick = build();
+    DenseSet<Value> none;
+    return ifElse(
+        MagnitudeFinder(none).of(quick, last).areFinite(),
+        [&] { return Values{quick}; },
+        [&] {
+          // A factor with a second reader would have to be stored.
+          for (Operand &factor : careful.factors)
+            if (auto map = factor.tensor.getDefiningOp<ElementwiseOp>();
+                map && map->hasAttr(kIntermediate))
+              factor.tensor = builder().clone(*map)->getResult(0);
+          return Values{careful.build()};
+        })[0];
+  }
+
+  Value build() {
     affordable = affordableLabels(result);
     width = indexWidthOf(last.getType());
     for (const Operand &factor : factors) {
@@ -37,31 +97,36 @@ public:
     planner::Chain chain = planned();
     chain.sample = sample();
     std::vector<planner::PlannedProduct> products = planChain(chain);
-    for (const planner::PlannedProduct &product : products) {
-      SmallVector<Operand> inputs{factors[product.left],
+    auto inputsOf = [&](const planner::PlannedProduct &product) {
+      return SmallVector<Operand>{factors[product.left],
                                   factors[product.right]};
-      if (&product == &products.back()) {
-        TcOp tc = contract(inputs, result.labels, last.getType(), alpha);
-        tc->setDiscardableAttrs(last->getDiscardableAttrDictionary());
-        last.replaceAllUsesWith(tc.getResult());
-        break;
-      }
+    };
+    for (const planner::PlannedProduct &product : llvm::drop_end(products)) {
       Layout layout = Layout::of(product.result);
-      TcOp tc = contract(inputs, layout.labels, typeOf(layout), {});
+      TcOp tc = contract(inputsOf(product), layout.labels, typeOf(layout), {});
       factors.push_back({markIntermediate(tc), layout.labels});
     }
-    for (MultOp link : links)
-      link.erase();
-    return links;
+    TcOp tc = contract(inputsOf(products.back()), result.labels, last.getType(),
+                       alpha);
+    tc->setDiscardableAttrs(last->getDiscardableAttrDictionary());
+    return tc.getResult();
   }
 
-private:
+  LabelSet labelsBeside(const Operand &factor) const {
+    LabelSet others = 0;
+    for (const Operand &other : factors)
+      others |= &other == &factor ? 0 : setOf(other.labels);
+    return others;
+  }
+
   unsigned addLabel(Value size) {
     sizes.push_back(size);
     return sizes.size() - 1;
   }
 
-  bool isExact() { return isSparse(last.getType()) && !last->hasAttr(kLoose); }
+  bool isExact() {
+    return isCareful || (isSparse(last.getType()) && !last->hasAttr(kLoose));
+  }
 
   RankedTensorType typeOf(const Layout &layout) {
     return tensorType(staticShapeOf(sizesOf(layout.labels)),
@@ -88,9 +153,7 @@ private:
   /// Sums a factor over the labels that nothing else has, before the labels of
   /// other factors would repeat that work.
   void sumOwnLabels(Operand &factor) {
-    LabelSet own = setOf(factor.labels), others = 0;
-    for (const Operand &other : factors)
-      others |= &other == &factor ? 0 : setOf(other.labels);
+    LabelSet own = setOf(factor.labels), others = labelsBeside(factor);
     LabelSet kept = own & (others | setOf(result.labels));
     if (kept == own || !(others & ~own) ||
         (isExact() && (!kept || sizes.size() == 64)))
@@ -260,6 +323,7 @@ private:
   Value alpha;
   LabelSet affordable = 0;
   unsigned width = 0;
+  bool isCareful = false;
 };
 
 } // namespace

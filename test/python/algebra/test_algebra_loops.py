@@ -167,6 +167,12 @@ def test_gathered_rows_are_copied(format, result):
         assert (given.toarray() == expected).all() and given.nnz == np.count_nonzero(expected)
 
 
+def test_two_computed_subscripts_pick_one_entry():
+    a, p = RANDOM.integers(0, 3, (20, 20)), RANDOM.integers(20, size=20)
+    y = tenon.kernel("y[k] = A[k-1,p[k]]", {"y": "CSF"})(A=tenon.tensor(a, "COO"), p=p)
+    assert y.toarray().tolist() == [0, *a[range(19), p[1:]]]
+
+
 @pytest.mark.parametrize("rows", [0, 3, 600, 1000])
 @pytest.mark.parametrize("format", ["DCSR", "COO"])
 def test_rows_are_picked_from_a_compressed_level(rows, format):

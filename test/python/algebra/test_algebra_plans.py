@@ -14,6 +14,7 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(1, 2, SIZE)
 NODES = np.arange(1, SIZE, dtype=np.int32)
 RING = scipy.sparse.csr_array((X[1:], (NODES, NODES * 7 % SIZE)), (SIZE, SIZE))
+DANGLING = scipy.sparse.random_array((3000, 3000), density=5e-4, rng=1, format="csr")
 
 
 @pytest.mark.parametrize(
@@ -86,6 +87,21 @@ def test_a_divided_chain_with_dense_labels_knows_its_terms():
     for depth, first in (1, np.inf), (0, 0):
         y = kernel(A=a, X=np.ones((3, depth)), W=np.ones((depth, 2)), s=np.zeros(3))
         assert y.tolist() == [[first] * 2, [0, 0], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("y[i] = A[i,j] * A[j,k] * x[k] / d[j]", lambda walk, x: walk @ x),
+        ("y[i] = A[i,j] / d[j] * A[j,k] * x[k] + 1", lambda walk, x: walk @ x + 1),
+        ("y[i] = A[i,j] * A[j,k] / d[j] - x[i]", lambda walk, x: walk.sum(1) - x),
+        ("y = A[i,j] * x[i] / d[i]", lambda walk, x: x @ (DANGLING.sum(1) > 0)),
+    ],
+)
+def test_a_node_with_no_edges_is_not_divided_by_its_degree(text, expected):
+    d, x = DANGLING.sum(1), X[:3000]
+    walk = DANGLING @ (DANGLING / np.where(d, d, 1)[:, None])
+    np.testing.assert_allclose(tenon.kernel(text)(A=DANGLING, x=x, d=d), expected(walk, x))
 
 
 def test_a_model_is_computed_only_at_a_tensors_entries():
