@@ -100,6 +100,34 @@ void fenceConversions(llvm::Function &function) {
   }
 }
 
+/// For AVX-512, LLVM 22 joins a truncation to its masked store. If the mask has
+/// one lane it then stores that alone, but at its width before the truncation.
+/// So such a store is made a scalar one here.
+void storeSingleLanes(llvm::Function &function) {
+  for (llvm::Instruction &op :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(&op);
+    if (!call || call->getIntrinsicID() != llvm::Intrinsic::masked_store)
+      continue;
+    llvm::Value *vector = call->getArgOperand(0);
+    auto *type = llvm::cast<llvm::FixedVectorType>(vector->getType());
+    auto *mask = llvm::dyn_cast<llvm::Constant>(call->getArgOperand(2));
+    llvm::SmallVector<unsigned> lanes;
+    for (unsigned lane = 0; mask && lane < type->getNumElements(); ++lane)
+      if (llvm::Constant *bit = mask->getAggregateElement(lane);
+          bit && bit->isOneValue())
+        lanes.push_back(lane);
+    if (lanes.size() != 1)
+      continue;
+    llvm::IRBuilder<> builder(call);
+    llvm::Value *address = builder.CreateConstGEP1_64(
+        type->getElementType(), call->getArgOperand(1), lanes[0]);
+    builder.CreateAlignedStore(builder.CreateExtractElement(vector, lanes[0]),
+                               address, llvm::Align(1));
+    call->eraseFromParent();
+  }
+}
+
 } // namespace
 
 Machine::Machine(const Target &target, Effort effort)
@@ -171,6 +199,8 @@ void Machine::optimise(llvm::Module &module) const {
   manager.run(module, modules);
   if (target.is(Architecture::ArmV81M))
     llvm::for_each(module, fenceConversions);
+  if (target.isX86())
+    llvm::for_each(module, storeSingleLanes);
 }
 
 std::string Machine::emit(llvm::Module &module, CodeForm form) const {

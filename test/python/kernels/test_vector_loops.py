@@ -110,3 +110,17 @@ def test_grids_and_deformed_windows_of_whole_vectors():
     inputs = [floats(2, 4, 9, 41), floats(3, 4, 3, 2), floats(2, 12, 5, 20) * 4]
     window = {"strides": [2, 2], "dilations": [1, 2], "pads": [1, 0, 1, 1]}
     assert_agrees(*one_node("DeformConv", inputs, opset=22, dynamic=True, **window))
+
+
+@each_cpu
+@pytest.mark.parametrize(
+    ("wide", "narrow"),
+    [("int64", "int8"), ("int64", "int32"), ("int32", "int8"), ("int32", "int16")],
+)
+def test_a_last_single_lane_is_stored_at_its_narrow_width(cpu, wide, narrow):
+    to = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(narrow))
+    text = f"""g ({wide}[n, 17] x, {wide}[n, 1] z) => ({narrow}[n, 17] y) {{
+      sum = Add(x, z)  low = Max(sum, least)  y = Cast<to = {to}>(low) }}"""
+    x, z = (floats(5, 17) * 20).astype(wide), np.arange(5, dtype=wide)[:, None]
+    actual = tenon.compile(parse(text, least=np.array(-100, wide)), cpu=cpu)(x, z)
+    np.testing.assert_array_equal(actual, np.maximum(x + z, -100).astype(narrow), strict=True)
