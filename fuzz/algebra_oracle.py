@@ -237,7 +237,9 @@ class Oracle:
             return np.reshape(self.visits[subscript], self.shape(subscript))
         at: Array = self.place(subscript.label) * subscript.step + subscript.shift
         at = at + subscript.sign * self.place(subscript.other or 0)
-        return self.tensors[subscript.table].values[at].astype(int) if subscript.table else at
+        if subscript.table:
+            at = self.tensors[subscript.table].values[at].astype(int)
+        return at
 
     def read(self, node: Node) -> Value:
         tensor, places = self.tensors[node.name], [*map(self.place, node.subscripts)]

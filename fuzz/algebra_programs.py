@@ -151,8 +151,8 @@ class Program:
             return replace(access, subscripts=self.draw_places(access.subscripts, False))
         # A window, as of a convolution, beside a tensor that gives its labels their sizes.
         labels = tuple(draw.sample(pool, min(len(pool), draw.choice([1, 2]))))
-        window = Computed(labels[0], draw.choice([-1, 0, 1]), "", draw.choice([1, 2]), *labels[1:])
-        window = replace(window, sign=draw.choice([1, 1, -1]))
+        window = Computed(labels[0], draw.choice([-1, 0, 1]), "", draw.choice([1, 2]))
+        window = replace(window, other="".join(labels[1:]), sign=draw.choice([1, 1, -1]))
         weights = self.draw_input(tuple(KINDS[label] for label in labels))
         access.subscripts = (*access.subscripts[:-1], window)
         return Node("*", (access, Node("access", name=weights, subscripts=labels)))
