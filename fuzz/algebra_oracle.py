@@ -235,11 +235,9 @@ class Oracle:
             return np.full(self.shape(""), subscript)
         if isinstance(subscript, str):
             return np.reshape(self.visits[subscript], self.shape(subscript))
-        at: Array = self.place(subscript.label) * subscript.step + subscript.shift
-        at = at + subscript.sign * self.place(subscript.other or 0)
-        if subscript.table:
-            at = self.tensors[subscript.table].values[at].astype(int)
-        return at
+        shift = subscript.shift + subscript.sign * self.place(subscript.other or 0)
+        at: Array = self.place(subscript.label) * subscript.step + shift
+        return self.tensors[subscript.table].values[at].astype(int) if subscript.table else at
 
     def read(self, node: Node) -> Value:
         tensor, places = self.tensors[node.name], [*map(self.place, node.subscripts)]
