@@ -511,6 +511,19 @@ def from_constants(g: Graph, x: str) -> str:
     return g.node("Neg", g.constant(g.floats(g.shape(x))))
 
 
+def joined_weights(g: Graph, x: str) -> str | None:
+    """A product with constants that the graph itself joins, and perhaps pads."""
+    if not g.shape(x):
+        return None
+    depth = g.shape(x)[-1]
+    widths = [g.size() for _ in range(g.random.randint(2, 3))]
+    parts = [g.constant(g.floats([width, depth], depth**-0.5)) for width in widths]
+    weights = g.node("Transpose", g.node("Concat", *parts, axis=0))
+    if g.chance():
+        weights = g.node("Pad", weights, g.constant([0, 1, 0, 2]), scalar(g, 1))
+    return g.node("MatMul", x, weights)
+
+
 def alike(g: Graph, x: str) -> str:
     """One or two steps that keep the shape."""
     for step in g.random.choices(SHAPE_KEEPING, k=g.random.randint(1, 2)):
@@ -548,7 +561,7 @@ STEPS: list[Step] = [
     *[masked_attention, from_constants, branch, loop],
     *[select, fourier, reduce_whole, spread],
     *[dense_layers, bottleneck, dense_block],
-    *[deep_integer_product, centre, one_hot],
+    *[deep_integer_product, centre, one_hot, joined_weights],
 ]
 
 

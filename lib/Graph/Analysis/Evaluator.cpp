@@ -96,15 +96,13 @@ public:
     return true;
   }
 
-  Elements run(int64_t bytes) {
-    Elements result = Elements::allocate(bytes);
+  void run(const Elements &result) {
     int64_t rows = *stage.count(nest).constant();
     int64_t share = std::max<int64_t>((1 << 18) / rowLength, 1);
     forEachInParallel(llvm::divideCeil(rows, share), [&](int64_t part) {
       runRows(part * share, std::min(rows, (part + 1) * share),
               result.mutableData());
     });
-    return result;
   }
 
 private:
@@ -289,49 +287,81 @@ bool staysInside(const Stage &stage, const Access &access) {
   return true;
 }
 
-} // namespace
-
-bool canEvaluate(const Stage &stage) {
-  const Buffer &output = *stage.output();
+bool canInterpret(const Stage &stage) {
   auto isKnown = [&](const Node &node) {
     const Buffer *input = node.access.buffer;
     return node.kind != Node::Kind::Outer &&
            (!input || (input->constant && staysInside(stage, node.access)));
   };
-  return output.isWhole && !stage.isAttention() && stage.stores.size() == 1 &&
-         product(output.storedShape()).isConstant() &&
+  return !stage.isAttention() && stage.stores.size() == 1 &&
+         product(stage.output()->storedShape()).isConstant() &&
          llvm::all_of(
              stage.loops,
              [](const Loop &loop) { return loop.extent.constant() >= 1; }) &&
          llvm::all_of(stage.nodes, isKnown) && Interpreter(stage).prepare();
 }
 
+/// The stages together write all of one buffer.
+void interpret(ArrayRef<const Stage *> stages) {
+  Buffer &output = *stages.front()->output();
+  output.isWhole = true;
+  output.constant = Elements::allocate(
+      *product(output.storedShape()).constant() * elementBytes(output.element));
+  for (const Stage *stage : stages) {
+    Interpreter interpreter(*stage);
+    interpreter.prepare();
+    interpreter.run(*output.constant);
+    for (const Buffer *input : stage->inputs())
+      MappedFile::release(
+          {input->constant->data, size_t(input->constant->bytes)});
+  }
+}
+
+double elementsOf(const Buffer *buffer) {
+  return buffer ? double(typical(product(buffer->shape))) : 0;
+}
+
+} // namespace
+
+bool canEvaluate(const Stage &stage) {
+  return stage.output()->isWhole && canInterpret(stage);
+}
+
 bool evaluateAnySize(const Stage &stage) {
   if (!canEvaluate(stage))
     return false;
-  Buffer &output = *stage.output();
-  Interpreter interpreter(stage);
-  interpreter.prepare();
-  output.constant = interpreter.run(*product(output.storedShape()).constant() *
-                                    elementBytes(output.element));
-  for (const Buffer *input : stage.inputs())
-    MappedFile::release(
-        {input->constant->data, size_t(input->constant->bytes)});
+  interpret(&stage);
+  return true;
+}
+
+bool evaluateParts(ArrayRef<const Stage *> parts) {
+  const Buffer *output = parts.front()->output();
+  DenseSet<const Buffer *> inputs;
+  double inputElements = 0;
+  for (const Stage *part : parts) {
+    if (!part->isView() || !canInterpret(*part) ||
+        !staysInside(*part, part->result()))
+      return false;
+    if (const Buffer *input = part->nodes[0].access.buffer;
+        inputs.insert(input).second)
+      inputElements += elementsOf(input);
+  }
+  if (output->initial ||
+      elementsOf(output) > inputElements + cost::folding::kMostGrowth)
+    return false;
+  interpret(parts);
   return true;
 }
 
 bool evaluate(const Stage &stage) {
-  auto sizeOf = [](const Dim &size) { return double(typical(size)); };
   double inputElements = 0, rounds = 1;
   for (const Loop &loop : stage.loops)
-    rounds *= sizeOf(loop.extent);
+    rounds *= double(typical(loop.extent));
   for (const Node &node : stage.nodes)
-    if (node.access.buffer)
-      inputElements += sizeOf(product(node.access.buffer->shape));
+    inputElements += elementsOf(node.access.buffer);
   using namespace cost::folding;
   double mostRounds = factorsOf(stage) ? kMostProducts : kMostIterations;
-  return sizeOf(product(stage.output()->shape)) <=
-             inputElements + kMostGrowth &&
+  return elementsOf(stage.output()) <= inputElements + kMostGrowth &&
          rounds <= std::max(inputElements, mostRounds) &&
          evaluateAnySize(stage);
 }

@@ -16,6 +16,10 @@ bool evaluateAnySize(const Stage &stage);
 /// Whether that would succeed.
 bool canEvaluate(const Stage &stage);
 
+/// Like `evaluate`, for all the stages that write a concatenation or a pad.
+/// Each has to be a copy or a fill, so that narrow weights are not widened.
+bool evaluateParts(llvm::ArrayRef<const Stage *> parts);
+
 } // namespace tenon::tuned
 
 #endif // TENON_GRAPH_ANALYSIS_EVALUATOR_H

@@ -73,9 +73,12 @@ public:
             cost::folding::kFoldsOfEachWeight * typical(product(buffer.shape));
   }
 
-  bool fold(const Stage &stage) {
-    int64_t elements = typical(product(stage.output()->shape));
-    if (elements > elementsLeft || !evaluate(stage))
+  /// Takes all the stages that write one buffer.
+  bool fold(ArrayRef<const Stage *> writers) {
+    const Buffer &output = *writers.front()->output();
+    int64_t elements = typical(product(output.shape));
+    if (elements > elementsLeft ||
+        !(output.isWhole ? evaluate(*writers.front()) : evaluateParts(writers)))
       return false;
     elementsLeft -= elements;
     return true;
@@ -91,6 +94,9 @@ void inlineViews(Graph &graph) {
   graph.removeDeadStages();
   Folder folder(graph);
   DenseMap<Buffer *, const Stage *> views;
+  DenseMap<Buffer *, SmallVector<const Stage *, 1>> writers;
+  for (const Stage &stage : graph.stages)
+    writers[stage.output()].push_back(&stage);
   for (auto stage = graph.stages.begin(); stage != graph.stages.end();) {
     Activity activity("at " + stage->name());
     inlineAll(*stage, [&](const Node &load) {
@@ -113,13 +119,16 @@ void inlineViews(Graph &graph) {
     bool isInlined = isView || isDecoder(*stage);
     if (isInlined)
       views[stage->output()] = &*stage;
-    stage = !isInlined && folder.fold(*stage) ? graph.stages.erase(stage)
-                                              : std::next(stage);
+    ArrayRef<const Stage *> all = writers[stage->output()];
+    bool isFolded = !isInlined && all.back() == &*stage && folder.fold(all);
+    stage = isFolded ? graph.stages.erase(stage) : std::next(stage);
   }
   graph.stages.remove_if(
       [](Stage &stage) { return stage.output()->constant.has_value(); });
   graph.removeDeadStages();
-  graph.stages.remove_if([&](Stage &stage) { return folder.fold(stage); });
+  graph.stages.remove_if([&](Stage &stage) {
+    return stage.output()->isWhole && folder.fold(&stage);
+  });
 }
 
 } // namespace tenon::tuned
