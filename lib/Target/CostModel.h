@@ -153,6 +153,9 @@ inline constexpr double kMostDensity = 0.5;
 /// The rows that are computed together, and the same where there are few.
 /// Vectors; derived: half of 16 registers, and tuned.
 inline constexpr int64_t kBandVectors = 8, kShortBandVectors = 2;
+/// A band of wider vectors has fewer, or a short sentence would be one task.
+/// Bytes; tuned.
+inline constexpr int64_t kMostBandBytes = 256;
 /// The vector that the choice assumes. Lanes; derived: f32 in AVX2.
 inline constexpr int64_t kLanes = 8;
 /// The depth that is transposed at once, so that it stays near L1. Steps;

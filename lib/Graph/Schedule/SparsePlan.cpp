@@ -47,7 +47,8 @@ SparsePlan planSparse(const FlatStage &stage, const Product &product,
   sortByStep(plan.outer, stage.result().address);
   sortByStep(plan.depth, weights.address);
   plan.row = plan.outer.pop_back_val();
-  plan.full.rows = kBandVectors * plan.lanes;
+  plan.full.rows =
+      std::min(kBandVectors, kMostBandBytes / target.vectorBytes) * plan.lanes;
   plan.few.rows = kShortBandVectors * plan.lanes;
 
   int64_t columns = *stage.extent(plan.column).constant();
