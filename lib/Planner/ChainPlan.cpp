@@ -118,8 +118,8 @@ private:
           (statement.reduces() &&
            std::ranges::any_of(producer.inputs, &StoredOperand::sparseDepth));
       bool isFree = !producer.reduces() && !statement.repeats(input);
-      if (isFree ||
-          (mayJoin && isBetterAbsorbed(statement, input, chain.sizes)))
+      if (isFree ? !isBetterAsFilter(statement, input, chain.sizes)
+                 : mayJoin && isBetterAbsorbed(statement, input, chain.sizes))
         statement = statement.absorbing(input);
     }
     return statement;

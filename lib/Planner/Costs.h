@@ -41,6 +41,9 @@ inline constexpr double kTiledTerm = 1.0 / 24;
 /// entry.
 inline constexpr double kSparseFrom = (kStoreSparse + kMergeStep) / kStoreDense;
 
+/// How many times cheaper an intersection has to look apart from its consumer.
+inline constexpr double kLeastFilterGain = 2;
+
 /// How many levels of producers can sit inside a consumer's loops. Each level
 /// multiplies the plans to weigh.
 inline constexpr int kDeepestProducer = 3;

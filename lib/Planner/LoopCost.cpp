@@ -513,6 +513,18 @@ LoopPlan planLoops(const PlannedStatement &statement, const Sizes &sizes) {
   return Planner(sizes).best(statement, {}, {}, Placement::Apart);
 }
 
+bool isBetterAsFilter(const PlannedStatement &statement, size_t input,
+                      const Sizes &sizes) {
+  auto intersects = [](const PlannedStatement &own) {
+    return std::ranges::count_if(own.inputs, &StoredOperand::sparseDepth) > 1;
+  };
+  const PlannedStatement *producer = statement.producers[input].get();
+  return producer && statement.inputs[input].sparseDepth() &&
+         intersects(*producer) && intersects(statement) &&
+         kLeastFilterGain * planLoops(statement, sizes).cost <
+             planLoops(statement.absorbing(input), sizes).cost;
+}
+
 bool isBetterAbsorbed(const PlannedStatement &statement, size_t input,
                       const Sizes &sizes) {
   return planLoops(statement.absorbing(input), sizes).cost <=

@@ -59,6 +59,12 @@ struct LoopPlan {
 
 LoopPlan planLoops(const PlannedStatement &statement, const Sizes &sizes);
 
+/// Whether an input's producer intersects sparse tensors and leaves so few
+/// entries, that finding those first spares most searches of another one. Its
+/// tensors may well share their patterns, so the gain has to be large.
+bool isBetterAsFilter(const PlannedStatement &statement, size_t input,
+                      const Sizes &sizes);
+
 /// Whether the statement is better with an input's producer merged into it.
 bool isBetterAbsorbed(const PlannedStatement &statement, size_t input,
                       const Sizes &sizes);

@@ -39,6 +39,14 @@ bool isWorthJoining(TreeOp tree, unsigned input) {
          isBetterAbsorbed(planned.statement, input, planned.lengths);
 }
 
+bool staysAsFilter(TreeOp tree, unsigned input, ComputeOp producer) {
+  if (llvm::count_if(producer.getTensors().drop_front(),
+                     [](Value tensor) { return ta::isSparse(tensor); }) < 2)
+    return false;
+  PlannedTree planned(tree);
+  return isBetterAsFilter(planned.statement, input, planned.lengths);
+}
+
 /// A sum of multiples of sums can be one sum.
 bool joinsSums(ComputeOp consumer, unsigned input, ComputeOp producer) {
   auto tree = consumer->getParentOfType<TreeOp>();
@@ -127,7 +135,8 @@ bool fuseOneInput(TreeOp tree) {
     if (consumer.getTensors().size() + producer.getTensors().size() >
             kMostInputs ||
         operationsIn(consumer) + operationsIn(producer) > kMostOperations ||
-        (producer.getReduction() && !joinsSums(consumer, input, producer)))
+        (producer.getReduction() ? !joinsSums(consumer, input, producer)
+                                 : staysAsFilter(tree, input, producer)))
       continue;
     merge(tree, input, source);
     return true;

@@ -176,3 +176,15 @@ def test_a_summed_first_loop_on_any_threads(result):
     for threads in (1, 2, 5):
         kernel = tenon.kernel("y[j] = x[i] * A[i,j]", {"y": result}, threads=threads)
         np.testing.assert_allclose(np.asarray(kernel(A=RING, x=x)), x.toarray() @ RING)
+
+
+@pytest.mark.parametrize("result", ["Dense", "CSF"])
+def test_an_intersection_that_is_found_first(result):
+    a = scipy.sparse.random_array((3000, 3000), density=2e-3, rng=2, format="csr")
+    b = scipy.sparse.random_array((3000, 2000), density=0.05, rng=3, format="csc")
+    k, j, m = at = [RANDOM.integers(0, size, 180_000) for size in (3000, 2000, 3000)]
+    c = tenon.tensor((X[:180_000], at), "CSF", shape=(3000, 2000, 3000))
+    y = tenon.kernel("y[j] = A[k,m] * B[m,j] * C[k,j,m]", {"y": result})(A=a, B=b, C=c)
+    expected = np.bincount(j, a[k, m] * b[m, j] * X[:180_000], 2000)
+    assert expected.any()
+    np.testing.assert_allclose(np.asarray(y), expected)
