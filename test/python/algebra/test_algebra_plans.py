@@ -184,7 +184,8 @@ def test_an_intersection_that_is_found_first(result):
     b = scipy.sparse.random_array((3000, 2000), density=0.05, rng=3, format="csc")
     k, j, m = at = [RANDOM.integers(0, size, 180_000) for size in (3000, 2000, 3000)]
     c = tenon.tensor((X[:180_000], at), "CSF", shape=(3000, 2000, 3000))
-    y = tenon.kernel("y[j] = A[k,m] * B[m,j] * C[k,j,m]", {"y": result})(A=a, B=b, C=c)
-    expected = np.bincount(j, a[k, m] * b[m, j] * X[:180_000], 2000)
+    kernel = tenon.kernel("y[j] = A[k,m] * B[m,j] * C[k,j,m] * d[k]", {"y": result})
+    y = kernel(A=a, B=b, C=c, d=X[:3000])
+    expected = np.bincount(j, a[k, m] * b[m, j] * X[:180_000] * X[k], 2000)
     assert expected.any()
     np.testing.assert_allclose(np.asarray(y), expected)
