@@ -1,10 +1,10 @@
-// The ways in which a loop steps through its label.
+// Chooses how a loop steps through its label, and emits those that take a dense
+// range or one list.
 
 #include "Conversion/ITToSCF/Walker.h"
 
 #include "IR/Diagnostics.h"
 #include "Planner/Costs.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -21,20 +21,11 @@ static constexpr int64_t kWidestUnrolled = 8;
 
 /// The vector registers that hold a part of the result's row: half of AVX2's.
 static constexpr int64_t kRowRegisters = 8;
-/// Of a dense operand beyond this size, so many lines of the row that is so
-/// many steps away are prefetched.
-static constexpr int64_t kCachedBytes = 4 << 20, kLinesAhead = 5,
-                         kRowsAhead = 20;
-
-/// The same for a sparse operand with more than so many entries.
-static constexpr int64_t kCachedEntries = 1 << 18, kListsAhead = 8;
+/// The row of a dense operand that is prefetched is so many steps away.
+static constexpr int64_t kRowsAhead = 20;
 
 /// Rows of so many cache lines gain by being read rotated.
 static constexpr int64_t kLineBytes = 64, kLeastRotated = 4;
-
-/// Arrays that are read from end to end, and have more entries than a cache
-/// keeps, are prefetched so many elements ahead.
-static constexpr int64_t kStreamedEntries = 1 << 20, kStepsAhead = 512;
 
 Scalar Walker::Driver::labelAt(Scalar step) const {
   return (level->coordinateAt(step) -
@@ -303,101 +294,6 @@ void Walker::emitVectors(const Loop &loop, Scope scope) {
   }
 }
 
-/// A list picks rows of a dense operand in an order that no processor foresees,
-/// and those loads hide from it the rows that are taken in order.
-void Walker::prefetchRows(const Loop &loop, const Subscript &subscript,
-                          function_ref<Scalar()> rowAhead,
-                          const Scope &scope) const {
-  if (!vectorBytes || isCounting())
-    return;
-  for (int number : loop.accesses) {
-    const Access &access = analysis.accesses[number];
-    if (isWorkspace(access.tensor) || ta::isSparse(access.tensor) ||
-        access.subscripts.size() != 2 || access.subscripts[0] != subscript ||
-        scope.cursors[number].level != 0 ||
-        !operands.tensors.lookup(access.tensor))
-      continue;
-    const StoredTensor &tensor = *operands.tensors.at(access.tensor);
-    Numbers numbers(access.tensor);
-    int64_t line = 64 / numbers.bytes();
-    ifThen(tensor.values.length() > kCachedBytes / 64 * line, [&] {
-      Scalar row = rowAhead();
-      if (row.isNull())
-        return;
-      Scalar first = tensor.levels[1]->positionsBefore(row),
-             last = tensor.levels[1]->positionsBefore(indexConstant(1)) - 1;
-      // Long rows are taken in parts, one for each pass.
-      if (scope.vectorLabel &&
-          access.subscripts[1] == Subscript{scope.vectorLabel}) {
-        Scalar column = scope.labels.at(scope.vectorLabel);
-        first = first + column;
-        last = min(last - column, scope.lanes.count - 1);
-      }
-      for (int64_t index : llvm::seq(kLinesAhead))
-        prefetch(tensor.values.value(),
-                 (first + min(last, index * line)) * numbers.parts(),
-                 CacheLevel::First);
-    });
-  }
-}
-
-/// The same for the rows of a sparse operand, in two steps: where a row starts,
-/// and later, when that has come, its first entries.
-void Walker::prefetchPickedLists(const Loop &loop, const Driver &driver,
-                                 Scalar step, const Scope &scope) const {
-  if (!vectorBytes || !driver.subscript.isPlain())
-    return;
-  for (int number : loop.accesses) {
-    const Access &access = analysis.accesses[number];
-    if (!ta::isSparse(access.tensor) || access.subscripts.size() != 2 ||
-        access.byLevel()[0] != driver.subscript || scope.cursors[number].level)
-      continue;
-    const StoredTensor &tensor = *operands.tensors.at(access.tensor);
-    const Level &rows = *tensor.levels[1];
-    if (tensor.levels[0]->lists() || !rows.starts().value())
-      continue;
-    ifThen(rows.list().length() > kCachedEntries, [&] {
-      Scalar row = driver.level->coordinateAhead(step, kListsAhead);
-      if (row.isNull())
-        return;
-      prefetch(rows.starts().value(),
-               driver.level->coordinateAhead(step, 2 * kListsAhead),
-               CacheLevel::First);
-      Scalar first = rows.positionsBefore(row);
-      prefetch(rows.list().value(), first, CacheLevel::First);
-      Numbers numbers(access.tensor);
-      bool readsValues = !isCounting() && analysis.readsValues(access);
-      for (int64_t line = 0; line < 2 && readsValues; ++line)
-        prefetch(tensor.values.value(),
-                 (first + line * 64 / numbers.bytes()) * numbers.parts(),
-                 CacheLevel::First);
-    });
-  }
-}
-
-/// The lists under the outermost loop follow each other, but between many short
-/// loops the processor's own prefetching falls behind.
-void Walker::prefetchList(const Driver &driver, const Scope &scope) const {
-  const Access &access = analysis.accesses[driver.access];
-  Value list = driver.level->list().value();
-  if (!list || scope.cursors[driver.access].level != 1 ||
-      access.subscripts.size() != 2 || depthOf(access.byLevel()[0].index) != 0)
-    return;
-  // Another tensor may pick a few of the rows.
-  Value row = access.byLevel()[0].index;
-  if (!access.lists(row) &&
-      llvm::any_of(analysis.accesses,
-                   [&](const Access &other) { return other.lists(row); }))
-    return;
-  Scalar ahead = driver.steps.begin + kStepsAhead;
-  ifThen(driver.level->list().length() > kStreamedEntries, [&] {
-    prefetch(list, ahead);
-    if (!isCounting() && analysis.readsValues(access))
-      prefetch(operands.tensors.at(access.tensor)->values.value(),
-               ahead * Numbers(access.tensor).parts());
-  });
-}
-
 void Walker::emitStep(const Loop &loop, const Driver &driver, Scalar step,
                       Scope scope) {
   Cursor &cursor = scope.cursors[driver.access];
@@ -520,145 +416,6 @@ void Walker::emitBlocks(const Loop &loop, const Driver &driver,
     }
   });
   singly(last * width, end);
-}
-
-/// The whole lattice of two lists: both together, then what is left of either.
-void Walker::emitTwoLists(const Loop &loop, MutableArrayRef<Driver> drivers,
-                          const Scope &scope) {
-  Presence both =
-      Presence::of(drivers[0].access) & Presence::of(drivers[1].access);
-  auto goesOn = [&](Values steps) {
-    return steps[0] < drivers[0].steps.end && steps[1] < drivers[1].steps.end;
-  };
-  // A branch on a match lets the processor run ahead, where patterns are alike.
-  Values stops = whileLoop(
-      {drivers[0].steps.begin, drivers[1].steps.begin, loop.range.begin},
-      goesOn, [&](Values steps) {
-        Scalar label = drivers[0].labelAt(steps[0]);
-        auto match = [&] {
-          Scope inner = scope;
-          Values next = steps;
-          for (auto [driver, step] : llvm::zip(drivers, next)) {
-            Cursor &cursor = inner.cursors[driver.access];
-            cursor = {cursor.level + 1,
-                      driver.level->positionAt(cursor, step),
-                      {},
-                      ta::flag(true)};
-            step = Scalar(step) + 1;
-          }
-          emitIteration(loop, label, inner);
-          return next;
-        };
-        return ifElse(label == drivers[1].labelAt(steps[1]), match, [&] {
-          return emitRound(loop, drivers, both, ta::flag(false), steps, scope,
-                           true);
-        });
-      });
-  for (auto [number, driver] : llvm::enumerate(drivers)) {
-    int other = drivers[1 - number].access;
-    if (loop.presence.needs(other))
-      continue;
-    Scope alone = scope;
-    alone.cursors[other] = {
-        scope.cursors[other].level + 1, indexConstant(0), {}, ta::flag(false)};
-    driver.steps.begin = stops[number];
-    emitList(loop, driver, alone);
-  }
-}
-
-void Walker::emitMerge(const Loop &loop, ArrayRef<Driver> drivers,
-                       bool mayBeDense, const Scope &scope) {
-  const Presence &goesOn = loop.presence;
-  auto holds = [&](function_ref<Scalar(size_t)> ofDriver) {
-    return evaluate(goesOn, [&](int access) {
-      const Driver *driver = llvm::find_if(
-          drivers, [&](const Driver &d) { return d.access == access; });
-      return driver == drivers.end() ? isPresent(access, scope)
-                                     : ofDriver(driver - drivers.begin());
-    });
-  };
-  Scalar isDense = mayBeDense ? holds([](size_t) { return ta::flag(false); })
-                              : ta::flag(false);
-  Values initial;
-  for (const Driver &driver : drivers)
-    initial.push_back(driver.skipGaps(driver.steps.begin));
-  initial.push_back(loop.range.begin);
-
-  auto condition = [&](Values steps) {
-    Scalar more = holds([&](size_t number) {
-      return steps[number] < drivers[number].steps.end;
-    });
-    return mayBeDense ? more && steps.back() < loop.range.end : more;
-  };
-  whileLoop(initial, condition, [&](Values steps) {
-    return emitRound(loop, drivers, goesOn, isDense, steps, scope);
-  });
-}
-
-/// Takes the least coordinate that a driver has, or the next of all where the
-/// loop is dense, and advances the drivers that have it.
-Values Walker::emitRound(const Loop &loop, ArrayRef<Driver> drivers,
-                         const Presence &goesOn, Scalar isDense, Values steps,
-                         const Scope &scope, bool areDistinct) {
-  SmallVector<Scalar> labels;
-  for (auto [driver, step] : llvm::zip(drivers, steps))
-    labels.push_back(choose(
-        ta::flag(goesOn.needs(driver.access)) || step < driver.steps.end,
-        [&] { return driver.labelAt(step); }, [&] { return loop.range.end; }));
-  Scalar label = labels[0];
-  for (Scalar other : llvm::drop_begin(labels))
-    label = min(label, other);
-  label = select(isDense, steps.back(), label);
-
-  // Nothing before the furthest of the drivers that an entry needs can match.
-  Scalar furthest;
-  for (auto [driver, own] : llvm::zip(drivers, labels))
-    if (drivers.size() > 1 && loop.presence.needs(driver.access))
-      furthest = furthest.isNull() ? own : max(furthest, own);
-
-  // Some driver has the coordinate. Where LLVM can see that, a union's body is
-  // under no branch, which no processor would foresee.
-  SmallVector<Scalar> flags;
-  Scalar isTaken = isDense;
-  for (Scalar own : ArrayRef(labels).drop_back()) {
-    flags.push_back(areDistinct ? own < labels[1] : own == label);
-    isTaken = isTaken || flags.back();
-  }
-  flags.push_back(areDistinct ? !isTaken : labels.back() == label || !isTaken);
-
-  Scope inner = scope;
-  for (auto [driver, step, matches, own] :
-       llvm::zip(drivers, steps, flags, labels)) {
-    // All that are behind the furthest go on at once.
-    Scalar moves = !goesOn.needs(driver.access) || furthest.isNull() ||
-                           drivers.size() == 2 || driver.level->repeats()
-                       ? matches
-                       : matches || own < furthest;
-    Scalar next = step + toIndex(moves).asUnsigned(false);
-    if (driver.level->repeats())
-      next = advanceWhile(next, driver.steps.end, [&](Scalar at) {
-        return driver.level->coordinateAt(at) ==
-               driver.subscript.coordinateAt(label);
-      });
-    Cursor &cursor = inner.cursors[driver.access];
-    // A workspace's position is read from its list, which may have ended.
-    Scalar position = choose(
-        ta::flag(!isWorkspace(analysis.accesses[driver.access].tensor)) ||
-            matches,
-        [&] { return driver.level->positionAt(cursor, step); },
-        [] { return indexConstant(0); });
-    cursor = {cursor.level + 1,
-              position,
-              next,
-              matches,
-              goesOn.needs(driver.access),
-              true};
-    step = driver.skipGaps(furthest.isNull() ? next
-                                             : driver.leapTo(next, furthest));
-  }
-  emitIteration(loop, label, inner);
-  steps.back() = label + 1;
-  return steps;
 }
 
 } // namespace tenon::it

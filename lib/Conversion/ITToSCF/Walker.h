@@ -1,6 +1,6 @@
 // Walks a tree depth first and emits its loops. Walker.cpp has the blocks and
-// the statements, Loops.cpp, ListVectors.cpp and AlikeRows.cpp the ways to step
-// through a label.
+// the statements, Loops.cpp, Merges.cpp, ListVectors.cpp and AlikeRows.cpp the
+// ways to step through a label, and Prefetching.cpp what they fetch ahead.
 
 #ifndef TENON_CONVERSION_ITTOSCF_WALKER_H
 #define TENON_CONVERSION_ITTOSCF_WALKER_H

@@ -40,6 +40,7 @@ bool isWorthJoining(TreeOp tree, unsigned input) {
 }
 
 bool staysAsFilter(TreeOp tree, unsigned input, ComputeOp producer) {
+  // Most producers intersect nothing, and need no tree planned to say so.
   if (llvm::count_if(producer.getTensors().drop_front(),
                      [](Value tensor) { return ta::isSparse(tensor); }) < 2)
     return false;
